@@ -187,4 +187,4 @@ def _memory(data: Path) -> Figure:
         daemon.drain(broker)
         resident = psutil.Process(daemon.process.pid).memory_info().rss
     detail = "resident memory, after a restart and one more reading from each"
-    return Figure("10,000 subjects with a day's readings", resident / 1e6, 1000, "MB", True, detail)
+    return Figure("10,000 subjects with a day's readings", resident / 1e6, 600, "MB", True, detail)

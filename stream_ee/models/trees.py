@@ -1,33 +1,43 @@
 """Gradient-boosted trees, stored as XGBoost's UBJSON."""
 
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import xgboost
 from numpy.typing import NDArray
+
+from stream_ee.models.libxgboost import NativeBooster
+
+if TYPE_CHECKING:
+    import xgboost
 
 
 class Trees:
     kind: ClassVar[str] = "trees"
 
-    def __init__(self, booster: xgboost.Booster) -> None:
-        # Threads slow a small batch down, and `score` already runs a process on each core.
-        booster.set_param({"nthread": 1})
-        self.booster = booster
+    def __init__(self, model: "xgboost.Booster | bytes") -> None:
+        self._model = model if isinstance(model, bytes) else bytes(model.save_raw("ubj"))
+        self._native = NativeBooster(self._model)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[bytes]]:
+        return type(self), (self._model,)
+
+    @property
+    def booster(self) -> "xgboost.Booster":
+        """A copy to train further."""
+        import xgboost
+
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self._model))
 
     def log_odds(self, features: NDArray[Any]) -> NDArray[np.float64]:
-        rows = np.ascontiguousarray(features, np.float32)
-        margins = self.booster.inplace_predict(rows, predict_type="margin", validate_features=False)
-        return np.asarray(margins, np.float64)
+        return self._native.margins(features).astype(np.float64).ravel()
 
     def contributions(self, features: NDArray[Any]) -> NDArray[np.float64]:
         """Exact Shapley values (Lundberg et al., Nature Machine Intelligence 2:56, 2020)."""
-        shares = self.booster.predict(xgboost.DMatrix(features, nthread=1), pred_contribs=True)
-        return np.asarray(shares[:, :-1], np.float64)
+        return self._native.contributions(features)[:, :-1].astype(np.float64)
 
     def to_bytes(self) -> bytes:
-        return bytes(self.booster.save_raw("ubj"))
+        return self._model
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(xgboost.Booster({"nthread": 1}, model_file=bytearray(data)))
+        return cls(data)
