@@ -74,7 +74,7 @@ class _Step(NamedTuple):
     view: View | None = None
     corrects: bool = False
     looks_back: bool = False
-    """It changed the past, so its rules may read the chart, which must not move on before then."""
+    """Its rules may read the chart, which must not move on before then."""
 
 
 class Engine:
@@ -145,10 +145,17 @@ class Engine:
         if added is None:
             return None
         time = event.time if isinstance(event, Reading) else None
-        looks_back = newest is not None and (added.corrects or time is None or time < newest)
         if added.event is not event:
             entry = entry._replace(event=added.event)
-        return _Step(entry, subject.advance(self.pipeline, time), added.corrects, looks_back)
+        view = subject.advance(self.pipeline, time)
+        if newest is None or (time is not None and time > newest):
+            return _Step(entry, view, added.corrects)
+        # A step that has yet to run may raise an alert, but only one that is older than the newest
+        # reading is reviewed against the chart.
+        changes_the_past = added.corrects or time != newest
+        unforeseen = changes_the_past and view.time != subject.view.time
+        looks_back = unforeseen or self._clinical.would_review(subject, event)
+        return _Step(entry, view, added.corrects, looks_back)
 
     def _subject(self, name: str, entry: Entry) -> Subject:
         if name not in self.subjects:

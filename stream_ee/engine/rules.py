@@ -19,7 +19,7 @@ from stream_ee.engine.rule_state import AlertMemory, Incomplete, Known
 from stream_ee.engine.subject import Subject, View
 from stream_ee.engine.uptime import UptimeClock
 from stream_ee.engine.worsening import findings_of, forget_slips, worsened
-from stream_ee.events.inputs import Admission, Entry, MarkKnown, Reading, Void
+from stream_ee.events.inputs import Admission, Entry, Event, MarkKnown, Reading, Void
 from stream_ee.events.notification import ALERT_CONDITIONS
 from stream_ee.models.pipeline import Pipeline
 
@@ -62,6 +62,15 @@ class ClinicalRules:
         """Run the rules on a reading whose other parts they were waiting for."""
         waiting, subject.state.incomplete = subject.state.incomplete, None
         self._assess_all(subject, entry, waiting.measured if waiting else ())
+
+    def would_review(self, subject: Subject, event: Event) -> bool:
+        """Whether the event may take away the grounds of one of the subject's open alerts."""
+        memory = subject.state.memory
+        return any(changed_from(event) <= self._rests_on(subject, each) for each in memory)
+
+    def _rests_on(self, subject: Subject, condition: ClinicalCondition) -> Millis:
+        revised = subject.state.memory[condition].revised
+        return revised.time if revised else self._alerts.open[subject.name, condition].onset
 
     def mark(self, subject: Subject, mark: MarkKnown, entry: Entry) -> None:
         span, known = subject.view.span, subject.state.known
@@ -121,7 +130,7 @@ class ClinicalRules:
     ) -> None:
         """End an alert whose stay is over, or that the corrected chart would never have raised."""
         alert, memory = self._alerts.open[subject.name, condition], subject.state.memory[condition]
-        span, rests_on = subject.view.span, memory.revised.time if memory.revised else alert.onset
+        span, rests_on = subject.view.span, self._rests_on(subject, condition)
         if span and rests_on < span.first:
             self._alerts.end(subject, condition, entry, "a new stay has begun")
             return

@@ -8,14 +8,13 @@ from paho.mqtt.client import MQTTMessage
 from pydantic import BaseModel
 
 from stream_ee.clinical.clock import now
-from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import SECOND, Millis
-from stream_ee.events.inputs import BROKER, Entry, SourceDown, SourceUp, Unusable
+from stream_ee.events.inputs import BROKER, Entry, SourceDown, SourceUp
 from stream_ee.formats.messages.parse import Parser
-from stream_ee.formats.messages.topics import split
 from stream_ee.logs import log
 from stream_ee.sources.broker import Broker
 from stream_ee.sources.connection import BrokerError, BrokerTimeout, Connection, connect
+from stream_ee.sources.parsed_messages import ParsedMessages
 from stream_ee.sources.probe import Probe
 from stream_ee.sources.source import Inbox, SourceHealth
 from stream_ee.store.refusals import RefusedInput
@@ -172,7 +171,7 @@ class MqttSource:
     def _parse(
         self, batch: Sequence[MQTTMessage], arrived: Millis
     ) -> tuple[list[Entry], list[RefusedInput]]:
-        entries, refusals, heard = [], [], False
+        parsed, heard = ParsedMessages(self._parser), False
         for delivered in batch:
             topic, payload = delivered.topic, bytes(delivered.payload)
             if not payload and topic == self._probe.topic:
@@ -180,27 +179,12 @@ class MqttSource:
                 continue
             prefix = self._prefix_of(topic)
             heard |= prefix == self._prefix
-            try:
-                subject, kind = split(prefix, topic)
-            except InputError as error:
-                refusals.append(
-                    RefusedInput(arrived, topic, None, "bad_topic", str(error), payload)
-                )
-                continue
-            message, problems = self._parser.parse(kind, subject, payload, arrived)
-            if message and delivered.retain and arrived - message.time > self._retention:
-                continue  # It comes at every subscription, and would bring a deleted subject back.
-            if message:
-                entries.append(Entry(arrived, message))
-            elif kind == "readings" and problems and payload:
-                entries.append(Entry(arrived, Unusable(subject=subject, reason=problems[0].text)))
-            refusals += [
-                RefusedInput(arrived, topic, subject, problem.code, problem.text, payload)
-                for problem in problems
-            ]
+            # Retained, it comes at every subscription, and would bring a deleted subject back.
+            oldest = arrived - self._retention if delivered.retain else -math.inf
+            parsed.add(prefix, topic, payload, arrived, oldest)
         if heard:
             self._probe.note_message()
-        return entries, refusals
+        return parsed.entries, parsed.refusals
 
     def _prefix_of(self, topic: str) -> str:
         """The prefix, or the earlier one under which the broker had queued this message."""

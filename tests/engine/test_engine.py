@@ -1,10 +1,13 @@
+from unittest.mock import Mock
+
+import pytest
 from hypothesis import given
 
 from stream_ee.engine import engine
 from stream_ee.engine.engine import Engine, Timing
-from stream_ee.events.inputs import Admission, Marker
+from stream_ee.events.inputs import Admission, Marker, Reading
 from tests.engine.timelines import timelines
-from tests.engine.ward import CALM, plain_pipeline, time
+from tests.engine.ward import CALM, SEPTIC, plain_pipeline, time
 
 
 @given(timelines())
@@ -41,3 +44,24 @@ def test_a_marker_or_a_bed_move_does_not_work_out_the_features_again(ward):
     assert ward.engine.subjects["ann"].view.features is before
     ward.receives(Admission(subject="ann", time=ward.now, age=70))
     assert ward.engine.subjects["ann"].view.features is not before
+
+
+@given(timelines())
+def test_one_batch_gives_what_its_events_give_one_by_one(entries):
+    whole = Engine(plain_pipeline(), Timing()).fold(entries)
+    live = Engine(plain_pipeline(), Timing())
+    live._forget = lambda *_: None  # Only a store could bring a discharged subject back.
+    singly = [live.fold([entry]) for entry in entries]
+    assert whole.issued == [issued for each in singly for issued in each.issued]
+    assert whole.changes == [change for each in singly for change in each.changes]
+
+
+@pytest.mark.parametrize("hr", [CALM, SEPTIC])
+def test_late_readings_that_can_end_no_alert_share_one_prediction(ward, monkeypatch, hr):
+    ward.at("1:00").reads(hr=hr).at("9:00").reads(hr=hr)
+    assess = Mock(wraps=ward.engine.pipeline.assess)
+    monkeypatch.setattr(ward.engine.pipeline, "assess", assess)
+    late = (Reading(subject="ann", time=time(f"{h}:00"), values={"hr": hr}) for h in range(2, 9))
+    ward.receives(*late)
+    assert len(ward.issued) == 2 + 7
+    assert assess.call_count == 1

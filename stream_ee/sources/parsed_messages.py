@@ -1,0 +1,37 @@
+"""From a broker's messages to the entries and refusals of one batch."""
+
+import math
+
+from stream_ee.clinical.errors import InputError
+from stream_ee.clinical.time import Millis
+from stream_ee.events.inputs import Entry, Unusable
+from stream_ee.formats.messages.parse import Parser
+from stream_ee.formats.messages.topics import split
+from stream_ee.store.refusals import RefusedInput
+
+
+class ParsedMessages:
+    def __init__(self, parser: Parser) -> None:
+        self._parser = parser
+        self.entries: list[Entry] = []
+        self.refusals: list[RefusedInput] = []
+
+    def add(
+        self, prefix: str, topic: str, payload: bytes, arrived: Millis, oldest: float = -math.inf
+    ) -> None:
+        """A message that is timed before `oldest` is left out, and is no refusal."""
+        try:
+            subject, kind = split(prefix, topic)
+        except InputError as error:
+            refusal = RefusedInput(arrived, topic, None, "bad_topic", str(error), payload)
+            self.refusals.append(refusal)
+            return
+        message, problems = self._parser.parse(kind, subject, payload, arrived)
+        if message and message.time < oldest:
+            return
+        if message:
+            self.entries.append(Entry(arrived, message))
+        elif kind == "readings" and problems and payload:
+            self.entries.append(Entry(arrived, Unusable(subject=subject, reason=problems[0].text)))
+        for code, text, _ in problems:
+            self.refusals.append(RefusedInput(arrived, topic, subject, code, text, payload))
