@@ -1,0 +1,1 @@
+"""Clustered mode: several workers around one replicated NATS JetStream log."""

@@ -1,0 +1,161 @@
+"""Three NATS servers on this machine's loopback, for the demo, the tests and the benchmark."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import httpx
+
+from stream_ee.clinical.errors import InputError
+
+_T = TypeVar("_T")
+
+_PATIENCE = 120
+"""Seconds. It only stops a broken cluster from hanging its caller."""
+
+_OPEN_CONFIG = """
+server_name: $NATS_NAME
+listen: $NATS_WORKERS
+http: $NATS_MONITOR
+jetstream { store_dir: $NATS_DATA }
+cluster { name: stream-ee, listen: $NATS_PEERS, routes: $NATS_ROUTES }
+mqtt { listen: $NATS_DEVICES }
+ping_interval: "2s"
+ping_max: 2
+"""
+"""deploy/cluster/nats.conf with no TLS and no passwords. Both read the same variables."""
+
+
+def find_program() -> str | None:
+    """Debian puts `nats-server` in a folder that only root's PATH has."""
+    return shutil.which("nats-server", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+
+
+class Server:
+    """One `nats-server` process. It keeps its ports and its data when it is started again."""
+
+    def __init__(self, name: str, folder: Path, ports: list[int]) -> None:
+        self.name, self.data, self.log = name, folder / name, folder / f"{name}.log"
+        self.port, self.mqtt_port, self.route_port, self._monitor_port = ports
+        self.url = f"nats://127.0.0.1:{self.port}"
+        self.mqtt_url = f"mqtt://127.0.0.1:{self.mqtt_port}"
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def launch(self, config: Path, routes: list[str]) -> None:
+        if not (program := find_program()):
+            raise InputError("nats-server is not installed. On Debian: apt install nats-server")
+        variables = {
+            "NATS_NAME": self.name,
+            "NATS_DATA": str(self.data),
+            "NATS_WORKERS": f"127.0.0.1:{self.port}",
+            "NATS_DEVICES": f"127.0.0.1:{self.mqtt_port}",
+            "NATS_PEERS": f"127.0.0.1:{self.route_port}",
+            "NATS_MONITOR": f"127.0.0.1:{self._monitor_port}",
+            "NATS_ROUTES": routes,
+        }
+        # The server parses each variable as it would a value in the file.
+        quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in variables.items()}
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [program, "-c", config], cwd=config.parent, env=os.environ | quoted, stderr=log
+            )
+
+    def kill(self) -> None:
+        """Stop it with no warning, as a crash would."""
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.process = None
+
+    def ask(self, path: str) -> dict[str, Any]:
+        """What the monitoring port says, or nothing if it does not answer."""
+        if not self.process:
+            return {}
+        if self.process.poll() is not None:
+            raise InputError(f"{self.name} stopped: {self.log.read_text()[-2000:]}")
+        url = f"http://127.0.0.1:{self._monitor_port}/{path}"
+        try:
+            return dict(httpx.get(url, verify=False, trust_env=False, timeout=1).json())
+        except httpx.TransportError:
+            return {}
+
+    def leads(self, stream: str) -> bool:
+        return any(
+            found["name"] == stream and found.get("cluster", {}).get("leader") == self.name
+            for account in self.ask("jsz?streams=true").get("account_details", [])
+            for found in account.get("stream_detail", [])
+        )
+
+
+class Servers:
+    """`with Servers(folder) as servers` runs a cluster, and kills it afterwards.
+
+    `config` is a file like deploy/cluster/nats.conf. Without one, anyone on this machine may
+    connect.
+    """
+
+    def __init__(self, folder: Path, config: Path | None = None) -> None:
+        folder = folder.resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        if not config:
+            config = folder / "nats.conf"
+            config.write_text(_OPEN_CONFIG)
+        self._config = config.resolve()
+        ports = _free_ports(12)
+        self.all = [Server(f"nats-{n + 1}", folder, ports[n::3]) for n in range(3)]
+        self.url = ",".join(server.url for server in self.all)
+        """What a worker takes as `--broker`."""
+        self.mqtt_url = ",".join(server.mqtt_url for server in self.all)
+        """What `replay` takes as `--broker`."""
+
+    def __enter__(self) -> Self:
+        with ExitStack() as on_failure:
+            on_failure.callback(self.__exit__)
+            self.start()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for server in self.all:
+            server.kill()
+
+    def start(self) -> None:
+        """Start each server that is not running, and wait until all have caught up."""
+        routes = [f"nats://127.0.0.1:{server.route_port}" for server in self.all]
+        for server in self.all:
+            if not server.process:
+                server.launch(self._config, routes)
+        _wait_for(
+            lambda: all(server.ask("healthz").get("status") == "ok" for server in self.all),
+            "the NATS servers to form a cluster",
+        )
+
+    def leader(self, stream: str) -> Server:
+        """The server that leads this stream, once there is one."""
+        return _wait_for(
+            lambda: next((server for server in self.all if server.leads(stream)), None),
+            f"a leader of {stream}",
+        )
+
+
+def _free_ports(count: int) -> list[int]:
+    """All are held at once, so that no two are the same."""
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in sockets]
+
+
+def _wait_for(find: Callable[[], _T | None], what: str) -> _T:
+    deadline = time.monotonic() + _PATIENCE
+    while not (found := find()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {_PATIENCE} seconds for {what}.")
+        time.sleep(0.1)
+    return found
