@@ -67,7 +67,7 @@ def _preload(daemon: Daemon, history: Iterator[Reading]) -> None:
 
     pipeline = load_pipeline(HUMAN)
     with open_store(daemon.folder, pipeline) as store:
-        asyncio.run(load(BatchProcessor(store, pipeline, Timing(), lambda alert: [])))
+        asyncio.run(load(BatchProcessor(store, pipeline, Timing(), lambda *_: [])))
 
 
 def _help() -> Figure:

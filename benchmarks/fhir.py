@@ -56,12 +56,12 @@ async def _post(folder: Path, bodies: list[bytes]) -> float:
     pipeline = load_pipeline(HUMAN)
     warm_up(pipeline)
     with open_store(folder, pipeline) as store:
-        processor = BatchProcessor(store, pipeline, Timing(), lambda alert: [])
+        processor = BatchProcessor(store, pipeline, Timing(), lambda *_: [])
         intake = FhirIntake(
             Validator(HUMAN),
             None,
             Pseudonyms(),
-            store.db,
+            store.writer,
             processor.record,
             (),
             processor.engine.has_open_stay,

@@ -54,7 +54,7 @@ def _add_monitor(store: Store, pipeline: Pipeline, subject: str, share_of_tail: 
     values = np.tile(list(_USUAL.values()), len(times)) + noise
     chart.columns = Columns(Measurements(times.repeat(len(_USUAL)), channels, values))
     store.snapshots.track(Loaded(chart, 0, len(times)))
-    store.save(outcome, [], engine.uptime, _END, lambda alert: [])
+    store.save(outcome, [], engine.uptime, _END, lambda *_: [])
     store.snapshots.wait()
     tail = (
         Reading(subject=subject, time=_END + n * SECOND, values=_USUAL)

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import TypeVar
 
 from prometheus_client import generate_latest
@@ -23,7 +25,7 @@ from stream_ee.sources.fhir.intake import FhirIntake, Receipt
 from stream_ee.store.archive import Archive
 from stream_ee.store.audit import AuditAction, AuditLog
 from stream_ee.store.history import History
-from stream_ee.store.users import User, Users
+from stream_ee.store.users import User, Users, new_token, token_hash
 from stream_ee.web.backend import DestinationHealth, Health
 from stream_ee.web.views.track_record import TrackRecord
 
@@ -42,24 +44,29 @@ class DaemonBackend:
             self.validator,
             daemon.settings.timezone,
             daemon.settings.pseudonyms,
-            daemon.store.db,
+            daemon.store.writer,
             daemon.processor.record,
             daemon.settings.fhir_units,
             daemon.engine.has_open_stay,
         )
-        self._users, self._audit = Users(daemon.store.db), AuditLog(daemon.store.db)
+        self._users, self._audit = Users(daemon.store.db), AuditLog(daemon.store.writer)
 
     def user(self, token: str) -> User | None:
         return self._users.holding(token, now())
 
-    def open_session(self, user: User) -> str:
-        return self._users.open_session(user)
+    async def open_session(self, user: User) -> str:
+        hashed = token_hash(token := new_token())
+        await self._daemon.store.writer.write(partial(self._users.open_session, user, hashed))
+        return token
 
-    def end_session(self, token: str) -> None:
-        self._users.end_session(token)
+    async def end_session(self, token: str) -> None:
+        if self.user(token):
+            await self._daemon.store.writer.write(
+                partial(self._users.end_session, token_hash(token))
+            )
 
-    def audit(self, user: str, action: AuditAction, subjects: Iterable[str | None]) -> bool:
-        return self._audit.record(user, action, subjects, now())
+    async def audit(self, user: str, action: AuditAction, subjects: Iterable[str | None]) -> bool:
+        return await self._audit.record(user, action, subjects, now())
 
     def health(self) -> Health:
         daemon = self._daemon
@@ -123,6 +130,9 @@ class DaemonBackend:
             return TrackRecord(model=self.pipeline.name, state="failed", text=text)
         return self._daemon.track_record.latest
 
+    def exclusive(self) -> AbstractAsyncContextManager[None]:
+        return self._daemon.store.writer.exclusive("page")
+
     async def submit(self, event: Event, by: str) -> None:
         outcome = await self._daemon.processor.record([Entry(now(), event, by, "page")])
         for _, reason in outcome.refused:
@@ -132,10 +142,10 @@ class DaemonBackend:
         return await self._fhir.take(body, sender)
 
     async def send_test(self, by: str, destination: str | None = None) -> None:
-        self._daemon.notifier.send_test(by, destination)
+        await self._daemon.notifier.send_test(by, destination)
 
     async def retry(self, seq: int) -> bool:
-        return self._daemon.notifier.retry(seq)
+        return await self._daemon.notifier.retry(seq)
 
     async def retry_all(self, destination: str | None = None) -> None:
-        self._daemon.notifier.retry_all(destination)
+        await self._daemon.notifier.retry_all(destination)

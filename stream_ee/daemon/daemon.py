@@ -27,6 +27,7 @@ from stream_ee.logs import log
 from stream_ee.models.drift import Drift
 from stream_ee.models.pipeline import Pipeline, load_pipeline
 from stream_ee.notify.notifier import Notifier
+from stream_ee.notify.signing import signing_keys
 from stream_ee.sources.mqtt import MqttSource
 from stream_ee.sources.source import SourceHealth
 from stream_ee.store.retention import erase_expired
@@ -45,9 +46,8 @@ class Daemon:
         self.mqtt = next((each for each in self.sources if isinstance(each, MqttSource)), None)
         self.notifier = Notifier(
             settings.destinations,
-            settings.signing_secret,
-            settings.data_dir,
-            store.outbox,
+            signing_keys(settings.destinations, settings.signing_secret, settings.data_dir),
+            store.writer,
             settings.shadow,
             zone_named(settings.timezone or "UTC"),
         )

@@ -2,10 +2,19 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, tzinfo
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +35,8 @@ from stream_ee.notify.routing import recipients
 from stream_ee.notify.senders import http_client, webhook_sender
 from stream_ee.notify.signing import signing_keys
 from stream_ee.notify.worker import AT_ONCE, DeliveryWorker
-from stream_ee.store.outbox import Outbox
+from stream_ee.store.outbox import NewDelivery, Outbox
+from stream_ee.store.writer import Writer
 
 STEADY = 5.0
 """Seconds that monitoring must keep working before it is announced as back."""
@@ -51,30 +61,33 @@ class DestinationStatus(NamedTuple):
 class Notifier:
     """Runs a worker for each recipient, so that none of them waits for another.
 
-    `secret` signs webhooks. Without one, a secret is made in `data_dir`. `shadow` lists the
-    conditions that are in shadow mode. Messages for people give their times in `zone`.
+    `keys` sign the webhooks. `shadow` lists the conditions that are in shadow mode. Messages for
+    people give their times in `zone`.
     """
 
     def __init__(
         self,
         destinations: Sequence[Destination],
-        secret: str | None,
-        data_dir: Path,
-        outbox: Outbox,
-        shadow: Collection[str] = (),
+        keys: Mapping[str, list[Webhook]],
+        writer: Writer,
+        shadow: Sequence[str] = (),
         zone: tzinfo = UTC,
     ) -> None:
-        self._outbox, self._shadow = outbox, shadow
+        self._writer, self._outbox, self._shadow = writer, Outbox(writer.db), shadow
         self.page_url: str | None = None
         """Where people open the ward page. Once it is set, each notification links to it."""
-        keys = signing_keys(destinations, secret, data_dir)
+        self.on_duty: Callable[[], bool] = lambda: True
+        """Whether to deliver from the outbox. Of a cluster's workers, one does at a time."""
         self._http = http_client()
         self._destinations: dict[str, Destination] = {}
         self._workers: dict[str, DeliveryWorker] = {}
         for name, destination, send in _senders(destinations, keys, self._http, zone):
             at_once = AT_ONCE if destination.is_webhook else 1
             self._destinations[name] = destination
-            self._workers[name] = DeliveryWorker(name, self._linking(send), outbox, shadow, at_once)
+            self._workers[name] = DeliveryWorker(
+                name, self._linking(send), writer, shadow, at_once, lambda: self.on_duty()
+            )
+        self._added = asyncio.Event()
         self._stopped: Notification | None = None
         self._resuming: asyncio.TimerHandle | None = None
 
@@ -86,7 +99,10 @@ class Notifier:
         threads = ThreadPoolExecutor(AT_ONCE * (len(self._workers) + 1))
         asyncio.get_running_loop().set_default_executor(threads)
         async with self._http, asyncio.TaskGroup() as group:
-            group.create_task(self._adopt_queue())
+            if self.on_duty():
+                group.create_task(self.adopt_queue())
+            if self._shadow:
+                group.create_task(self._withhold())
             for worker in self._workers.values():
                 group.create_task(worker.run())
 
@@ -96,33 +112,38 @@ class Notifier:
             if any(worker.in_flight for worker in self._workers.values()):
                 await asyncio.sleep(1 / 20)
 
-    def route(self, alert: Alert) -> list[str]:
+    def route(self, alert: Alert, told: Collection[str]) -> list[str]:
         """The names of the destinations that are told of a change to this alert."""
-        return recipients(alert, self._destinations, self._outbox.told(alert.id))
+        return recipients(alert, self._destinations, told)
 
     def wake(self) -> None:
         """Call when notifications have been added to the outbox."""
-        if self._shadow:
-            # Workers never send these, whether or not they can be marked now.
-            with suppress(sqlite3.OperationalError):
-                self._outbox.apply_shadow(self._shadow)
+        self._added.set()
         for worker in self._workers.values():
             worker.wake.set()
 
-    def send_test(self, by: str, destination: str | None = None) -> bool:
+    async def send_test(self, by: str, destination: str | None = None) -> bool:
         """Queue a test for one destination, or for all. False if there is none to test."""
         names = [name for name in self._workers if destination in (None, name)]
-        self._outbox.add_test(trial_notice(by), names, now())
-        self._resume(names)
+        test = trial_notice(by)
+        id, body = test.data.id, test.model_dump_json()
+        tests = [NewDelivery(id, id, name, body, now()) for name in names]
+        await self._writer.write(partial(self._outbox.add, tests))
+        self.resume(names)
         return bool(names)
 
-    def retry(self, seq: int) -> bool:
+    async def retry(self, seq: int) -> bool:
         """Try a waiting or failed delivery now. False if there is none by that number."""
-        return self._retried(self._outbox.retry(seq)) > 0
+        return await self._retry(partial(self._outbox.retry, seq)) > 0
 
-    def retry_all(self, destination: str | None = None) -> int:
+    async def retry_all(self, destination: str | None = None) -> int:
         """Try all that one destination, or every one, has not received. Returns how many."""
-        return self._retried(self._outbox.retry_all(destination))
+        return await self._retry(partial(self._outbox.retry_all, destination))
+
+    def resume(self, names: Iterable[str]) -> None:
+        """End any pause that these destinations asked for."""
+        for name in self._workers.keys() & names:
+            self._workers[name].resume()
 
     def status(self) -> list[DestinationStatus]:
         statuses = []
@@ -169,13 +190,13 @@ class Notifier:
         for worker in self._workers.values():
             worker.send_unstored(f"{id}-resolved-1", body, [f"{id}-raised-1"])
 
-    async def _adopt_queue(self) -> None:
+    async def adopt_queue(self) -> None:
         """Fit what an earlier run left undelivered to this run's destinations and shadow mode."""
         while True:
             with suppress(sqlite3.OperationalError):
-                self._outbox.release_withheld(self._shadow)
-                self._outbox.apply_shadow(self._shadow)
-                count = self._outbox.reroute(self._workers, self.route)
+                await self._writer.write(partial(self._outbox.release_withheld, self._shadow))
+                await self._writer.write(partial(self._outbox.apply_shadow, self._shadow))
+                count = await self._reroute()
                 break
             await asyncio.sleep(1)
         if count:
@@ -186,15 +207,25 @@ class Notifier:
             )
         self.wake()
 
-    def _retried(self, names: list[str]) -> int:
-        self._outbox.reroute(self._workers, self.route)
-        self._resume(names)
+    async def _withhold(self) -> None:
+        """Mark what shadow mode forbids. Workers never send it, whether or not it is marked."""
+        while await self._added.wait():
+            self._added.clear()
+            if self.on_duty():
+                with suppress(sqlite3.OperationalError):
+                    await self._writer.write(partial(self._outbox.apply_shadow, self._shadow))
+
+    async def _retry(self, requeue: partial[list[str]]) -> int:
+        names = await self._writer.write(requeue)
+        await self._reroute()
+        self.resume(names)
         self.wake()
         return len(names)
 
-    def _resume(self, names: Iterable[str]) -> None:
-        for name in self._workers.keys() & names:
-            self._workers[name].resume()
+    async def _reroute(self) -> int:
+        if routes := self._outbox.new_routes(self._workers, self.route):
+            await self._writer.write(partial(self._outbox.reroute, routes))
+        return len(routes)
 
 
 async def check_destinations(

@@ -3,14 +3,16 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import SECOND
 from stream_ee.logs import log
 from stream_ee.notify.attempt import Failure, Send
 from stream_ee.store.outbox import DeliveryState, Outbox, QueuedDelivery
+from stream_ee.store.writer import Writer
 
 AT_ONCE = 8
 FIRST_WAIT = 1.0
@@ -29,12 +31,14 @@ class DeliveryWorker:
         self,
         name: str,
         send: Send,
-        outbox: Outbox,
-        shadow: Collection[str] = (),
-        at_once: int = AT_ONCE,
+        writer: Writer,
+        shadow: Collection[str],
+        at_once: int,
+        on_duty: Callable[[], bool],
     ) -> None:
-        self.name, self._send, self._outbox = name, send, outbox
-        self._shadow, self._at_once = shadow, at_once
+        self.name, self._send = name, send
+        self._writer, self._outbox = writer, Outbox(writer.db)
+        self._shadow, self._at_once, self._on_duty = shadow, at_once, on_duty
         self.wake = asyncio.Event()
         self.in_flight: set[str] = set()
         """The alerts that have an attempt under way."""
@@ -69,7 +73,7 @@ class DeliveryWorker:
         self._unstored.put_nowait((id, body, pages))
 
     def _free_slots(self) -> int:
-        if time.monotonic() < self._paused_until:
+        if time.monotonic() < self._paused_until or not self._on_duty():
             return 0
         return (1 if self._pauses else self._at_once) - len(self.in_flight)
 
@@ -83,10 +87,11 @@ class DeliveryWorker:
             state = "failed"
             log.error("Gave up on a notification", to=self.name, id=delivery.id, reason=reason)
         due = now() + round(back_off(delivery.attempts + 1) * SECOND) if failure else now()
+        mark = partial(self._outbox.mark, delivery.seq, state, now(), reason, due, refused)
         while True:
             # On a full disk, wait rather than send the same notification over and over.
             with suppress(sqlite3.OperationalError):
-                self._outbox.mark(delivery.seq, state, now(), reason, due, refused)
+                await self._writer.write(mark, durable=False)  # At worst it is sent again.
                 break
             await asyncio.sleep(1)
         if failure:

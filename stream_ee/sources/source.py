@@ -35,6 +35,7 @@ class Inbox(Protocol):
         """Return once all of it is stored. Only then may the source acknowledge it.
 
         `writes` change the source's own tables, and are called within the same transaction.
+        Each is a change as `Writer.write` takes it.
         """
 
     def journal(self, subject: str) -> Iterable[Entry]:

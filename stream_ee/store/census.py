@@ -1,6 +1,6 @@
 """What HL7 has said about who was in which bed, and the readings that named only a bed."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
@@ -9,6 +9,7 @@ from stream_ee.clinical.time import Millis
 from stream_ee.engine.chart import Chart
 from stream_ee.events.inputs import Reading
 from stream_ee.formats.hl7.movements import FOREVER, Movements, Occupancy, occupancies
+from stream_ee.store.database import get_meta, set_meta
 from stream_ee.store.snapshots import load_chart
 from stream_ee.store.store import Store
 
@@ -34,7 +35,14 @@ class Census:
     """The methods that write commit nothing: call them within a transaction."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self.db = store, store.db
+        self._store, self.db, self.writer = store, store.db, store.writer
+
+    def key(self) -> str | None:
+        """The fingerprint of the pseudonym key that the folder's subjects were named with."""
+        return get_meta(self.db, "pseudonym_key")
+
+    def set_key(self, fingerprint: str) -> None:
+        set_meta(self.db, "pseudonym_key", fingerprint)
 
     def chart(self, subject: str) -> Chart:
         return load_chart(self.db, self._store.folder, subject, self._store.profile).chart
@@ -110,7 +118,7 @@ class Census:
         )
         return [BedReading(*row) for row in rows]
 
-    def reassign(self, subjects: Iterable[tuple[str | None, int]]) -> None:
+    def reassign(self, subjects: Sequence[tuple[str | None, int]]) -> None:
         """Each pair is a reading's new subject, and its `seq`."""
         self.db.executemany(
             "UPDATE hl7_bed_readings SET moved = moved OR subject IS NOT NULL, subject = ? "
@@ -123,12 +131,12 @@ class Census:
         query = "SELECT bed, count(*) FROM hl7_bed_readings WHERE subject IS NULL GROUP BY bed"
         return dict(self.db.execute(query).fetchall())
 
+    def has_readings_before(self, time: Millis) -> bool:
+        query = "SELECT arrived FROM hl7_bed_readings ORDER BY seq LIMIT 1"
+        return any(arrived < time for (arrived,) in self.db.execute(query))
+
     def forget(self, before: Millis) -> list[str]:
         """Delete the oldest readings from beds. Returns the bed of each that was still held."""
-        query = "SELECT arrived FROM hl7_bed_readings ORDER BY seq LIMIT 1"
-        oldest = self.db.execute(query).fetchone()
-        if not oldest or oldest[0] >= before:
-            return []
         rows = self.db.execute(
             "DELETE FROM hl7_bed_readings WHERE arrived < ? "
             "AND seq < (SELECT min(seq) FROM hl7_bed_readings) + ? RETURNING bed, subject",

@@ -1,18 +1,28 @@
 """What each FHIR resource said, so that a later version of it can take that back."""
 
 import sqlite3
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
 from stream_ee.clinical.time import Millis
 from stream_ee.formats.fhir.records import HospitalVisit, Person, Record, Result
+from stream_ee.store.rows import insert
 
 R = TypeVar("R", Result, HospitalVisit, Person)
 
 _KINDS: dict[type, str] = {Result: "result", HospitalVisit: "visit", Person: "person"}
 _JSON: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in _KINDS}
+
+
+class RecordRow(NamedTuple):
+    current: bool
+    subject: str
+    kind: str
+    time: Millis
+    content: str
+    id: str
 
 
 class FhirRecords:
@@ -38,20 +48,19 @@ class FhirRecords:
             (id, _KINDS[kind]),
         ).fetchall()
 
-    def save(self, records: Iterable[tuple[Record, bool]]) -> None:
-        with self._db as db:
-            for record, current in records:
-                kind = type(record)
-                content = _JSON[kind].dump_json(record).decode()
-                row = (current, record.subject, _KINDS[kind], record.time, content)
-                known = db.execute(
-                    "UPDATE fhir_records SET current = ? "
-                    "WHERE subject = ? AND kind = ? AND time = ? AND content = ?",
-                    row,
-                )
-                if not known.rowcount:
-                    db.execute(
-                        "INSERT INTO fhir_records (current, subject, kind, time, content, id) "
-                        "VALUES (?, ?, ?, ?, ?, ?)",
-                        (*row, getattr(record, "id", "")),
-                    )
+    def save(self, rows: Sequence[RecordRow]) -> None:
+        """This joins the caller's transaction."""
+        for row in rows:
+            known = self._db.execute(
+                "UPDATE fhir_records SET current = ? "
+                "WHERE subject = ? AND kind = ? AND time = ? AND content = ?",
+                row[:-1],
+            )
+            if not known.rowcount:
+                self._db.execute(insert("fhir_records", RecordRow._fields), row)
+
+
+def record_row(record: Record, current: bool) -> RecordRow:
+    kind, id = type(record), getattr(record, "id", "")
+    content = _JSON[kind].dump_json(record).decode()
+    return RecordRow(current, record.subject, _KINDS[kind], record.time, content, id)

@@ -6,16 +6,15 @@ attention, `alert.raised` or `alert.escalated`.
 
 import json
 import sqlite3
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from stream_ee.clinical.time import Millis
 from stream_ee.engine.alert import Alert
-from stream_ee.events.notification import Notification
 from stream_ee.store.rows import ALERT
 
-Route: TypeAlias = Callable[[Alert], Iterable[str]]
-"""Names the destinations that are told of a change to an alert."""
+Route: TypeAlias = Callable[[Alert, Collection[str]], Iterable[str]]
+"""Names the destinations for a change to an alert, given those that have heard of it before."""
 
 DeliveryState: TypeAlias = Literal[
     "pending",
@@ -43,6 +42,14 @@ _TO_WITHHOLD = f"""{_IN_SHADOW} AND NOT (
 )"""
 
 
+class NewDelivery(NamedTuple):
+    id: str
+    alert_id: str
+    destination: str
+    body: str
+    created: Millis
+
+
 class QueuedDelivery(NamedTuple):
     seq: int
     id: str
@@ -63,7 +70,7 @@ class Backlog(NamedTuple):
 
 
 class Outbox:
-    """`add` joins the caller's transaction. Every other method commits its own.
+    """The methods that write commit nothing: call them within a transaction.
 
     Wherever it appears, `shadow` lists the conditions that are in shadow mode.
     """
@@ -71,16 +78,12 @@ class Outbox:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def add(self, id: str, notification: Notification, to: Iterable[str], now: Millis) -> None:
+    def add(self, deliveries: Sequence[NewDelivery]) -> None:
         self._db.executemany(
-            "INSERT OR IGNORE INTO outbox (id, alert_id, destination, body, created) "
+            f"INSERT OR IGNORE INTO outbox ({', '.join(NewDelivery._fields)}) "
             "VALUES (?, ?, ?, ?, ?)",
-            ((id, notification.data.id, name, notification.model_dump_json(), now) for name in to),
+            deliveries,
         )
-
-    def add_test(self, notification: Notification, to: Iterable[str], now: Millis) -> None:
-        with self._db:
-            self.add(notification.data.id, notification, to, now)
 
     def due(
         self, destination: str, now: Millis, limit: int, shadow: Collection[str] = ()
@@ -121,62 +124,52 @@ class Outbox:
         due: Millis = 0,
         refused: bool = False,
     ) -> None:
-        """Record an attempt, without waiting for the disk: at worst a power cut repeats it."""
-        self._db.execute("PRAGMA synchronous = NORMAL")
-        try:
-            with self._db:
-                marked = self._db.execute(
-                    "UPDATE outbox SET state = ?, tried = ?, error = ?, due = ?, "
-                    "attempts = attempts + 1, refused = refused + ? WHERE seq = ? "
-                    "RETURNING destination, alert_id",
-                    (state, now, error, due, refused, seq),
-                ).fetchone()
-                if marked and state == "delivered":
-                    self._catch_up(*marked)
-        finally:
-            self._db.execute("PRAGMA synchronous = FULL")
+        """Record an attempt. One that is reported late cannot undo a delivery."""
+        marked = self._db.execute(
+            "UPDATE outbox SET state = ?, tried = ?, error = ?, due = ?, attempts = attempts + 1, "
+            "refused = refused + ? WHERE seq = ? AND state != 'delivered' "
+            "RETURNING destination, alert_id",
+            (state, now, error, due, refused, seq),
+        ).fetchone()
+        if marked and state == "delivered":
+            self._catch_up(*marked)
 
     def retry(self, seq: int) -> list[str]:
         """Queue an undelivered delivery now, with the others of its alert so that order holds.
 
         Returns the destination of each, so none if `seq` is neither waiting nor failed.
         """
-        with self._db:
-            return self._requeue(
-                "(alert_id, destination) = (SELECT alert_id, destination FROM outbox "
-                "WHERE seq = ? AND state IN ('pending', 'failed'))",
-                seq,
-            )
+        return self._requeue(
+            "(alert_id, destination) = (SELECT alert_id, destination FROM outbox "
+            "WHERE seq = ? AND state IN ('pending', 'failed'))",
+            seq,
+        )
 
     def retry_all(self, destination: str | None = None) -> list[str]:
         """Like `retry`, for all that one destination, or every one, has not received."""
-        with self._db:
-            return self._requeue("destination = coalesce(?, destination)", destination)
+        return self._requeue("destination = coalesce(?, destination)", destination)
 
-    def apply_shadow(self, shadow: Collection[str]) -> None:
+    def apply_shadow(self, shadow: Sequence[str]) -> None:
         """Withhold what shadow mode forbids."""
-        with self._db:
-            self._db.execute(
-                f"UPDATE outbox AS this SET state = 'withheld' "
-                f"WHERE {_UNDELIVERED} AND {_TO_WITHHOLD}",
-                {"shadow": json.dumps([*shadow])},
-            )
+        self._db.execute(
+            f"UPDATE outbox AS this SET state = 'withheld' WHERE {_UNDELIVERED} AND {_TO_WITHHOLD}",
+            {"shadow": json.dumps(shadow)},
+        )
 
-    def release_withheld(self, shadow: Collection[str]) -> None:
+    def release_withheld(self, shadow: Sequence[str]) -> None:
         """Queue the withheld pages of open alerts whose shadow mode has ended.
 
         A page is left out if the destination has later news of the alert, such as a new page.
         """
-        with self._db:
-            self._db.execute(
-                f"""
-                UPDATE outbox AS this SET state = 'pending', due = 0, refused = 0
-                WHERE alert_id IN (SELECT id FROM alerts WHERE state != 'resolved')
-                    AND state = 'withheld' AND NOT {_IN_SHADOW}
-                    AND NOT EXISTS ({_SAME_ALERT} AND seq > this.seq AND state != 'withheld')
-                """,
-                {"shadow": json.dumps([*shadow])},
-            )
+        self._db.execute(
+            f"""
+            UPDATE outbox AS this SET state = 'pending', due = 0, refused = 0
+            WHERE alert_id IN (SELECT id FROM alerts WHERE state != 'resolved')
+                AND state = 'withheld' AND NOT {_IN_SHADOW}
+                AND NOT EXISTS ({_SAME_ALERT} AND seq > this.seq AND state != 'withheld')
+            """,
+            {"shadow": json.dumps(shadow)},
+        )
 
     def undelivered(self) -> list[tuple[str, DeliveryState, int, Millis]]:
         """For each destination and state: how many, and when the oldest was queued."""
@@ -197,10 +190,12 @@ class Outbox:
         ).fetchone()
         return Backlog(*row)
 
-    def reroute(self, destinations: Collection[str], route: Route) -> int:
-        """Move the deliveries of removed destinations to those that now take their alerts.
+    def new_routes(
+        self, destinations: Collection[str], route: Route
+    ) -> dict[int, list[NewDelivery] | None]:
+        """For each delivery to a removed destination, those that should replace it.
 
-        Failed ones move only if their alert is open. Returns how many needed a new destination.
+        None means that no destination takes it. A failed one counts only if its alert is open.
         """
         rows = self._db.execute(
             f"""
@@ -212,16 +207,24 @@ class Outbox:
             """,
             (json.dumps([*destinations]),),
         ).fetchall()
-        # Read before any row is added: these have later news, which old news must not follow.
-        ahead = {seq: self._ahead(alert_id, seq, at) for seq, _, alert_id, _, at, _ in rows}
-        with self._db:
-            for seq, id, _, body, created, alert in rows:
-                # A test has no alert, and is for everyone.
-                if names := list(route(ALERT.validate_json(alert)) if alert else destinations):
-                    behind = [name for name in names if name not in ahead[seq]]
-                    self.add(id, Notification.model_validate_json(body), behind, created)
-                    self._db.execute("UPDATE outbox SET state = 'rerouted' WHERE seq = ?", (seq,))
-        return len(rows)
+        routes: dict[int, list[NewDelivery] | None] = {}
+        told: dict[str, set[str]] = {}
+        for seq, id, alert_id, body, created, alert in rows:
+            earlier = told.get(alert_id) or self.told(alert_id)
+            # A test has no alert, and is for everyone.
+            names = list(route(ALERT.validate_json(alert), earlier) if alert else destinations)
+            told[alert_id] = {*earlier, *names}
+            # These have later news, which old news must not follow.
+            ahead = self._ahead(alert_id, seq, created)
+            new = [NewDelivery(id, alert_id, to, body, created) for to in names if to not in ahead]
+            routes[seq] = new if names else None
+        return routes
+
+    def reroute(self, routes: dict[int, list[NewDelivery] | None]) -> None:
+        for seq, deliveries in routes.items():
+            if deliveries is not None:
+                self.add(deliveries)
+                self._db.execute("UPDATE outbox SET state = 'rerouted' WHERE seq = ?", (seq,))
 
     def _ahead(self, alert_id: str, seq: int, created: Millis) -> set[str]:
         rows = self._db.execute(

@@ -24,18 +24,25 @@ def erase_expired(store: Store, before: Millis, keep: Container[str] = ()) -> bo
     notification about it is still owed. On a full disk the work is left for another time.
     """
     with suppress(sqlite3.OperationalError):
-        expired = (name for name in _expired(store.db, before) if name not in keep)
-        if names := list(islice(expired, _AT_ONCE)):
-            for name in names:
-                store.snapshots.delete(name)
-                _delete_subject(store.db, name)
-            return True
-        with store.db as db:
-            if db.execute("DELETE FROM refusals WHERE arrived < ?", (before,)).rowcount:
-                database.set_meta(db, _NEEDS_VACUUM, "")
-            if db.execute(_DELETE_OLD_VISITS, (before,)).rowcount:
-                database.set_meta(db, _NEEDS_VACUUM, "")
-        _clear_traces(store.db)
+        with store.db:
+            if erase_some(store, before, keep):
+                return True
+        clear_traces(store.db)
+    return False
+
+
+def erase_some(store: Store, before: Millis, keep: Container[str]) -> bool:
+    """The deleting that `erase_expired` does. It joins the caller's transaction."""
+    db = store.db
+    expired = (name for name in _expired(db, before) if name not in keep)
+    if names := list(islice(expired, _AT_ONCE)):
+        for name in names:
+            store.snapshots.delete(name)
+            _delete_subject(db, name)
+        return True
+    for query in "DELETE FROM refusals WHERE arrived < ?", _DELETE_OLD_VISITS:
+        if db.execute(query, (before,)).rowcount:
+            database.set_meta(db, _NEEDS_VACUUM, "")
     return False
 
 
@@ -53,19 +60,17 @@ def _expired(db: sqlite3.Connection, before: Millis) -> list[str]:
 
 
 def _delete_subject(db: sqlite3.Connection, name: str) -> None:
-    with db:
-        db.execute(
-            "DELETE FROM outbox WHERE alert_id IN (SELECT id FROM alerts WHERE subject = ?)",
-            (name,),
-        )
-        for table in ("journal", "assessments", "alerts", "changes", "fhir_records", "audit"):
-            db.execute(f"DELETE FROM {table} WHERE subject = ?", (name,))
-        db.execute("DELETE FROM refusals WHERE sender = ?", (name,))
-        db.execute("DELETE FROM subjects WHERE name = ?", (name,))
-        database.set_meta(db, _NEEDS_VACUUM, "")
+    db.execute(
+        "DELETE FROM outbox WHERE alert_id IN (SELECT id FROM alerts WHERE subject = ?)", (name,)
+    )
+    for table in ("journal", "assessments", "alerts", "changes", "fhir_records", "audit"):
+        db.execute(f"DELETE FROM {table} WHERE subject = ?", (name,))
+    db.execute("DELETE FROM refusals WHERE sender = ?", (name,))
+    db.execute("DELETE FROM subjects WHERE name = ?", (name,))
+    database.set_meta(db, _NEEDS_VACUUM, "")
 
 
-def _clear_traces(db: sqlite3.Connection) -> None:
+def clear_traces(db: sqlite3.Connection) -> None:
     """`secure_delete` zeroes a deleted row, but not its copies in the log or in a page's gaps."""
     # Only a rewrite clears the gaps. That of a large store would hold up alerts for too long.
     is_small = database.size_of(db) <= database.SMALL_STORE

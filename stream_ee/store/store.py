@@ -18,32 +18,17 @@ from stream_ee.engine.alert import Alert
 from stream_ee.engine.engine import BatchResult
 from stream_ee.engine.subject import Subject
 from stream_ee.engine.uptime import UptimeClock
-from stream_ee.events.care_units import unit_key
 from stream_ee.events.inputs import ChartEvent
 from stream_ee.logs import log
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.store import damage, database, refusals
 from stream_ee.store.archive import model_folder
+from stream_ee.store.batch_rows import insert_rows, rows_of
 from stream_ee.store.database import get_meta, set_meta
 from stream_ee.store.outbox import Outbox, Route
-from stream_ee.store.rows import (
-    ALERT,
-    CHANGE_COLUMNS,
-    ISSUED_COLUMNS,
-    RULE_STATE,
-    UPTIME,
-    insert,
-)
+from stream_ee.store.rows import ALERT, RULE_STATE, UPTIME
 from stream_ee.store.snapshots import SnapshotWriter, load_chart
-
-_JOURNAL = insert("journal", ("arrived", "subject", "author", "event"))
-_SUBJECT = "REPLACE INTO subjects (name, active, touched, watch, unit) VALUES (?, ?, ?, ?, ?)"
-_ISSUED = insert("assessments", ISSUED_COLUMNS)
-_CHANGE = insert("changes", ("alert_id", "subject", "condition", *CHANGE_COLUMNS))
-_ALERT = (
-    insert("alerts", ("id", "subject", "condition", "state", "alert"))
-    + " ON CONFLICT (id) DO UPDATE SET state = excluded.state, alert = excluded.alert"
-)
+from stream_ee.store.writer import Writer
 
 
 class Store:
@@ -51,7 +36,7 @@ class Store:
 
     def __init__(self, db: sqlite3.Connection, folder: Path, profile: Profile) -> None:
         self.db, self.folder, self.profile = db, folder, profile
-        self.outbox = Outbox(db)
+        self.outbox, self.writer = Outbox(db), Writer(db)
         self.snapshots = SnapshotWriter(db, folder, profile)
         self.damage: str | None = None
         """What is wrong with a large store, if its check after the start has found damage."""
@@ -122,48 +107,24 @@ class Store:
     ) -> None:
         """Store all of a batch or none of it. No later batch may have been folded yet."""
         with self.db as db:
-            db.executemany(
-                _JOURNAL,
-                (
-                    (arrived, getattr(event, "subject", None), by, event.model_dump_json())
-                    for arrived, event, by, _ in outcome.journal
-                ),
-            )
-            db.executemany(
-                _ISSUED,
-                ((i.subject, i.stay, i.arrived, i.model, *i.assessment) for i in outcome.issued),
-            )
-            db.executemany(
-                _SUBJECT, (_subject_row(each, now) for each in outcome.subjects.values())
-            )
-            for change in outcome.changes:
-                alert = change.alert
-                about = (alert.id, alert.subject, alert.condition)
-                text = ALERT.dump_json(alert).decode()
-                db.execute(_ALERT, (*about, alert.state, text))
-                db.execute(_CHANGE, (*about, text, *change[1:]))
-                if not change.withheld:
-                    self.outbox.add(change.id, change.notification(), route(alert), now)
+            insert_rows(db, rows_of(outcome, refused, now, route, self.outbox))
             for write in writes:
                 write()
-            if refused:
-                refusals.keep(db, refused)
             set_meta(db, "hearing", UPTIME.dump_json(uptime).decode())
             set_meta(db, "alive", str(now))
+        self.update_snapshots(outcome)
+
+    def update_snapshots(self, outcome: BatchResult) -> None:
+        """Call once a batch is stored, and before a later one is folded."""
         self.snapshots.update(
             (event.subject for _, event, *_ in outcome.journal if isinstance(event, ChartEvent)),
             (subject.chart for subject in outcome.subjects.values()),
         )
 
 
-def _subject_row(subject: Subject, now: Millis) -> tuple[object, ...]:
-    state = RULE_STATE.dump_json(subject.state).decode()
-    return subject.name, subject.active, now, state, unit_key(subject.unit)
-
-
 @contextmanager
-def open_store(folder: Path, pipeline: Pipeline) -> Iterator[Store]:
-    """Lock the folder, check it, and create or upgrade its store."""
+def locking(folder: Path) -> Iterator[None]:
+    """Create the folder if need be, and keep other daemons out of it."""
     database.make_private(folder)
     with ExitStack() as stack:
         try:
@@ -173,6 +134,13 @@ def open_store(folder: Path, pipeline: Pipeline) -> Iterator[Store]:
                 f"Another daemon is already running on {folder}. "
                 "Stop it, or give this one its own --data-dir."
             ) from None
+        yield
+
+
+@contextmanager
+def open_store(folder: Path, pipeline: Pipeline) -> Iterator[Store]:
+    """Lock the folder, check it, and create or upgrade its store."""
+    with locking(folder), ExitStack() as stack:
         stack.enter_context(damage.explaining_damage(folder))
         verified = _check_before_writing(folder, pipeline.profile)
         db = stack.enter_context(closing(database.write(folder)))

@@ -38,6 +38,7 @@ class Users:
     """Nothing is cached, so a running daemon sees at once what another process changes.
 
     The store may have format 1, which has no sessions and only a user's first four columns.
+    Of the methods that write, only `add` commits: call the others within a transaction.
     """
 
     def __init__(self, db: sqlite3.Connection) -> None:
@@ -49,18 +50,22 @@ class Users:
         role: Role,
         now: Millis,
         replace: bool = False,
-        units: Sequence[str] | None = None,
+        units: tuple[str, ...] | None = None,
         auditor: bool = False,
         expires: Millis | None = None,
     ) -> str:
-        """Returns the token, which cannot be shown again.
+        """Returns the token, which cannot be shown again."""
+        token, user = new_token(), User(name, role, now, False, units, auditor, expires)
+        with self._db:
+            self.put(user, token_hash(token), replace)
+        return token
 
-        The name of a revoked or expired user may be used anew.
-        """
-        name, token = name.strip(), _new_token()
+    def put(self, user: User, hashed: str, replace: bool) -> None:
+        """The name of a revoked or expired user may be used anew."""
+        name, role, now, _, units, auditor, expires = user._replace(name=user.name.strip())
         if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
             raise InputError(f"A user's name must have 1 to {LONGEST_NAME} printable characters.")
-        row: tuple[object, ...] = (name, role, _hash(token), now)
+        row: tuple[object, ...] = (name, role, hashed, now)
         if self._is_upgraded():
             row += (_as_json(units), auditor, expires)
         elif units is not None or auditor or expires is not None:
@@ -68,44 +73,36 @@ class Users:
                 "An earlier release wrote this data folder, and would ignore a user's limits. "
                 "Start this release's daemon on it first. Nothing was changed."
             )
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            for found in self._db.execute("SELECT * FROM users WHERE name = ?", (name,)).fetchall():
-                old = _to_user(*found)
-                if not (replace or old.revoked or old.has_expired(now)):
-                    raise InputError(
-                        f"There is already a user {name}. "
-                        "For a new token or role, revoke the user first."
-                    )
-            self._db.execute(f"REPLACE INTO users VALUES ({', '.join('?' * len(row))})", row)
-        return token
+        # A refusal below rolls this back.
+        query = "DELETE FROM users WHERE name = ? RETURNING *"
+        for found in self._db.execute(query, (name,)).fetchall():
+            old = _to_user(*found)
+            if not (replace or old.revoked or old.has_expired(now)):
+                raise InputError(
+                    f"There is already a user {name}. "
+                    "For a new token or role, revoke the user first."
+                )
+        self._db.execute(f"INSERT INTO users VALUES ({', '.join('?' * len(row))})", row)
 
-    def open_session(self, user: User) -> str:
-        """Returns the token of someone for whom the identity provider has vouched."""
-        token = _new_token()
+    def open_session(self, user: User, hashed: str) -> None:
+        """For someone for whom the identity provider has vouched."""
         name, role, created, _, units, auditor, expires = user
-        with self._db:
-            self._db.execute("DELETE FROM sessions WHERE expires <= ?", (created,))
-            self._db.execute(
-                "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (name, role, _hash(token), created, _as_json(units), auditor, expires),
-            )
-        return token
+        self._db.execute("DELETE FROM sessions WHERE expires <= ?", (created,))
+        self._db.execute(
+            "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (name, role, hashed, created, _as_json(units), auditor, expires),
+        )
 
-    def end_session(self, token: str) -> None:
+    def end_session(self, hashed: str) -> None:
         """A user's own token is not a session's, and stays valid."""
-        with self._db:
-            self._db.execute("DELETE FROM sessions WHERE token_hash = ?", (_hash(token),))
+        self._db.execute("DELETE FROM sessions WHERE token_hash = ?", (hashed,))
 
     def revoke(self, name: str) -> None:
         """End the token and the sessions that have this name."""
         key = (name.strip(),)
-        with self._db:
-            found = self._db.execute(
-                "UPDATE users SET token_hash = NULL WHERE name = ?", key
-            ).rowcount
-            if self._is_upgraded():
-                found += self._db.execute("DELETE FROM sessions WHERE name = ?", key).rowcount
+        found = self._db.execute("UPDATE users SET token_hash = NULL WHERE name = ?", key).rowcount
+        if self._is_upgraded():
+            found += self._db.execute("DELETE FROM sessions WHERE name = ?", key).rowcount
         if not found:
             raise InputError(f"There is no user {name}. `stream-ee user list` shows them all.")
 
@@ -113,7 +110,7 @@ class Users:
         """The user who holds this token, unless it is unknown, revoked or expired."""
         for table in self._tables():
             query = f"SELECT * FROM {table} WHERE token_hash = ?"
-            if row := self._db.execute(query, (_hash(token),)).fetchone():
+            if row := self._db.execute(query, (token_hash(token),)).fetchone():
                 user = _to_user(*row)
                 return None if user.has_expired(now) else user
         return None
@@ -133,20 +130,20 @@ class Users:
         return any(self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'sessions'"))
 
 
-def _to_user(name: str, role: Role, token_hash: str | None, created: Millis, *limits: Any) -> User:
+def _to_user(name: str, role: Role, hashed: str | None, created: Millis, *limits: Any) -> User:
     units, auditor, expires = limits or (None, False, None)
     units = None if units is None else tuple(json.loads(units))
-    return User(name, role, created, token_hash is None, units, bool(auditor), expires)
+    return User(name, role, created, hashed is None, units, bool(auditor), expires)
 
 
 def _as_json(units: Sequence[str] | None) -> str | None:
     return None if units is None else json.dumps(units)
 
 
-def _new_token() -> str:
+def new_token() -> str:
     return f"see_{secrets.token_hex(24)}"
 
 
-def _hash(token: str) -> str:
+def token_hash(token: str) -> str:
     """A token has 192 random bits, so unlike a password it needs no salt or slow hash."""
     return sha256(token.encode()).hexdigest()

@@ -60,7 +60,8 @@ class Session(NamedTuple):
 
     async def audit(self, action: AuditAction, subjects: Iterable[str | None]) -> None:
         """Call before an answer names subjects. A full disk stops an export, but not care."""
-        if not self.backend.audit(self.user.name, action, subjects) and action == "exported":
+        stored = await self.backend.audit(self.user.name, action, subjects)
+        if not stored and action == "exported":
             raise HTTPException(503, "Nothing is exported while the audit cannot be written.")
 
     async def submit(self, event: Event) -> None:

@@ -1,6 +1,6 @@
 """Puts together everything that is served over HTTP."""
 
-import asyncio
+import sqlite3
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -51,12 +51,12 @@ def create_app(backend: Backend, page_url: str = "", provider: Provider | None =
             InputError: _refused,
             RequestValidationError: _malformed,
             UnconfirmedError: _unconfirmed,
+            sqlite3.OperationalError: _unavailable,
         },
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend, app.state.closing = backend, False
     app.state.tile_caches = {hidden: TileCache(backend, hidden) for hidden in {(), backend.shadow}}
-    app.state.acting = asyncio.Lock()
     app.add_middleware(BrowserProtection)
 
     errors: dict[int | str, dict[str, Any]] = {
@@ -85,6 +85,10 @@ async def _refused(_: Request, error: InputError) -> JSONResponse:
 
 async def _unconfirmed(_: Request, error: UnconfirmedError) -> JSONResponse:
     return JSONResponse({"detail": "\n".join(error.questions), "questions": error.questions}, 409)
+
+
+async def _unavailable(_: Request, error: sqlite3.OperationalError) -> JSONResponse:
+    return JSONResponse({"detail": f"The store is not available: {error}."}, 503)
 
 
 async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -5,6 +5,7 @@ ones do their slow work elsewhere. The web server never changes what a query ret
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, TypeVar
 
 from stream_ee.clinical.assessment import Assessment, ClinicalCondition
@@ -64,13 +65,13 @@ class Backend(Protocol):
     def user(self, token: str) -> User | None:
         """Whoever holds this token, unless it is unknown, revoked or expired."""
 
-    def open_session(self, user: User) -> str:
+    async def open_session(self, user: User) -> str:
         """Make a token for someone who has signed in through the identity provider."""
 
-    def end_session(self, token: str) -> None:
+    async def end_session(self, token: str) -> None:
         """Make a token from `open_session` worthless."""
 
-    def audit(self, user: str, action: AuditAction, subjects: Iterable[str | None]) -> bool:
+    async def audit(self, user: str, action: AuditAction, subjects: Iterable[str | None]) -> bool:
         """Note that a user saw these subjects. False if that cannot be stored yet."""
 
     def health(self) -> Health:
@@ -108,6 +109,9 @@ class Backend(Protocol):
 
     def track_record(self) -> TrackRecord:
         """How the AKI model has done on the stays that have ended, in every unit."""
+
+    def exclusive(self) -> AbstractAsyncContextManager[None]:
+        """While the block lasts, no colleague's action gets into such a block."""
 
     async def submit(self, event: Event, by: str) -> None:
         """A person's action. It is stored when this returns, or refused with an `InputError`."""

@@ -36,7 +36,7 @@ def sign_in_app(backend: Backend, provider: Provider | None, page_url: str) -> F
     @app.post("/sign-out", status_code=204)
     async def sign_out(bearer: Bearer) -> None:
         if bearer:
-            backend.end_session(bearer.credentials)
+            await backend.end_session(bearer.credentials)
 
     if provider:
         app.include_router(_flow(backend, provider, page_url))
@@ -99,9 +99,9 @@ def _flow(backend: Backend, provider: Provider, page_url: str) -> APIRouter:
         user = tickets.pop(ticket, None)
         if user is None or user.created < now() - _TICKET_LIFE:
             raise HTTPException(401, "That sign-in is over. Sign in again.")
-        if not backend.audit(user.name, "signed in", [None]):
+        if not await backend.audit(user.name, "signed in", [None]):
             raise HTTPException(503, "Nobody can sign in: the data folder cannot be written.")
-        return backend.open_session(user)
+        return await backend.open_session(user)
 
     return router
 

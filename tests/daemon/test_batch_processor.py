@@ -18,7 +18,7 @@ from tests.engine.ward import MIDNIGHT, plain_pipeline
 
 
 def processor_of(store):
-    return BatchProcessor(store, plain_pipeline(), Timing(), lambda alert: ["pager"])
+    return BatchProcessor(store, plain_pipeline(), Timing(), lambda *_: ["pager"])
 
 
 def reading(hours):

@@ -8,12 +8,15 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from stream_ee.engine.alert import Alert, Change, Evidence
+from stream_ee.engine.engine import BatchResult
 from stream_ee.notify import notifier, worker
 from stream_ee.notify.destination import Destination
 from stream_ee.notify.notifier import Notifier
+from stream_ee.notify.signing import signing_keys
 from stream_ee.store import database
+from stream_ee.store.batch_rows import insert_rows, rows_of
 from stream_ee.store.outbox import Outbox
-from stream_ee.store.rows import ALERT
+from stream_ee.store.writer import Writer
 from tests.processes import SECRET
 
 
@@ -43,7 +46,9 @@ class NotifyingSite:
         """A URL alone is a destination named `ward`."""
         given = [{"name": "ward", "url": d} if isinstance(d, str) else d for d in destinations]
         made = [Destination(**each) for each in given]
-        self.notifier = Notifier(made, secret, self.folder, self.outbox, shadow)
+        self.notifier = Notifier(
+            made, signing_keys(made, secret, self.folder), Writer(self.db), shadow
+        )
         return self.notifier
 
     @asynccontextmanager
@@ -60,13 +65,9 @@ class NotifyingSite:
         for kind in kinds:
             alert.state, alert.history = kind, (*alert.history, kind)
             alert.escalated |= kind == "escalated"
-            change = Change(alert, kind, 0)
-            with self.db:
-                self.db.execute(
-                    "REPLACE INTO alerts (id, subject, condition, state, alert) VALUES (?,?,?,?,?)",
-                    (subject, subject, condition, kind, ALERT.dump_json(alert).decode()),
-                )
-                self.outbox.add(change.id, change.notification(), self.notifier.route(alert), 0)
+            outcome = BatchResult(changes=[Change(alert, kind, 0)])
+            with self.db as db:
+                insert_rows(db, rows_of(outcome, [], 0, self.notifier.route, self.outbox))
         self.notifier.wake()
 
     def states(self):

@@ -73,7 +73,7 @@ async def test_a_receiver_that_is_gone_gets_nothing_until_a_person_asks(site, re
         assert attempted(receiver) == ["ann-raised-1"]
         assert "no longer in use (HTTP 410)" in notifier.status()[0].error
         receiver.answer = lambda _: 200
-        assert notifier.retry_all("ward") == 2
+        assert await notifier.retry_all("ward") == 2
         await site.settles()
     assert site.states() == ["delivered", "delivered"]
 
@@ -86,9 +86,9 @@ async def test_a_redirect_is_not_followed_and_the_failure_is_kept_for_a_retry(si
         await site.settles()
         assert (site.states(), elsewhere.attempts) == (["failed", "failed"], [])
         moved.answer = lambda _: 200
-        assert notifier.retry(2)
+        assert await notifier.retry(2)
         await site.settles()
-        assert not notifier.retry(2)
+        assert not await notifier.retry(2)
     assert list(moved.accepted) == ["ann-raised-1", "ann-resolved-1"]
 
 
@@ -102,7 +102,7 @@ async def test_a_page_is_never_sent_after_its_resolution(site, receiver):
         with site.db:
             site.db.execute("UPDATE outbox SET state = 'failed' WHERE seq = 1")
         receiver.answer = lambda _: 200
-        notifier.retry(1)
+        await notifier.retry(1)
         await site.settles()
     assert list(receiver.accepted) == ["ann-resolved-1"]
 
@@ -114,13 +114,13 @@ async def test_a_good_test_does_not_hide_an_open_alert_that_has_paged_nobody(sit
         await site.settles()
     async with site.running(receiver.url) as notifier:
         assert notifier.status()[0].error == "1 open alert has not reached it yet"
-        notifier.send_test("nina")
+        await notifier.send_test("nina")
         await site.until(lambda: site.states()[1] == "delivered")
         assert notifier.status()[0].error
         await site.settles()
 
         receiver.answer = lambda _: 200
-        notifier.send_test("nina")
+        await notifier.send_test("nina")
         await site.settles()
         assert receiver.got(subject="ann")
         assert notifier.status()[0][3:7] == (None, 0, 0, 0)
@@ -129,8 +129,8 @@ async def test_a_good_test_does_not_hide_an_open_alert_that_has_paged_nobody(sit
 async def test_one_destination_can_be_tested_alone(site, receivers):
     ward, other = receivers().start(), receivers().start()
     async with site.running(ward.url, {"name": "other", "url": other.url}) as notifier:
-        assert not notifier.send_test("nina", "nowhere")
-        assert notifier.send_test("nina", "other")
+        assert not await notifier.send_test("nina", "nowhere")
+        assert await notifier.send_test("nina", "other")
         await site.settles()
     assert other.got("test", by="nina")
     assert not ward.attempts
@@ -149,7 +149,7 @@ async def test_shadow_mode_withholds_waiting_pages_but_resolves_those_that_arriv
         site.changes("paged", "resolved")
         site.changes("over", "resolved")
         await site.settles()
-        assert notifier.retry_all() == 0
+        assert await notifier.retry_all() == 0
     assert set(attempted(receiver)) == {"paged-raised-1", "paged-resolved-1", "kidney-raised-1"}
 
     async with site.running(receiver.url):
@@ -178,7 +178,7 @@ async def test_a_released_folders_waiting_and_failed_deliveries_still_go(
         site = NotifyingSite(store.db, folder)
         async with site.running({"name": "pager", "url": receiver.url}) as notifier:
             await site.settles()
-            assert notifier.retry_all() == 2
+            assert await notifier.retry_all() == 2
             await site.settles()
     assert [(each["data"]["subject"], each["type"]) for each in receiver.accepted.values()] == [
         ("open", "alert.raised"),

@@ -99,7 +99,7 @@ async def test_a_key_that_may_not_acknowledge_does_not_hold_back_an_escalation(s
 @pytest.mark.parametrize("url", ["opsgenie://key", "jira://key", "splunk://a@b", "pagerduty://a@b"])
 async def test_a_test_opens_an_incident(site, service, url):
     async with site.running(url) as notifier:
-        notifier.send_test("nina")
+        await notifier.send_test("nina")
         await site.settles()
     [request] = service.requests
     assert b"No subject needs attention" in request.body

@@ -120,7 +120,7 @@ def test_a_data_folder_gives_the_same_stay_and_each_alert_once(tmp_path):
     ]
     engine = Engine(pipeline, Timing())
     with open_store(tmp_path, pipeline) as store:
-        store.save(engine.fold(Entry(0, e) for e in events), [], engine.uptime, 0, lambda _: [])
+        store.save(engine.fold(Entry(0, e) for e in events), [], engine.uptime, 0, lambda *_: [])
     with Archive(tmp_path) as archive:
         (stored,) = from_archive(archive, pipeline, {}, recording.subject)
     ((read,),) = from_recordings(pipeline, {}, [recording])

@@ -37,7 +37,7 @@ class Writer:
         names = {getattr(entry.event, "subject", None) for entry in entries}
         self.engine.load(self.store.subjects(names - {None, *self.engine.subjects}))
         outcome = self.engine.fold(entries)
-        self.store.save(outcome, refusals, self.engine.uptime, now, lambda alert: ["pager"])
+        self.store.save(outcome, refusals, self.engine.uptime, now, lambda *_: ["pager"])
         self.store.snapshots.wait()
         return outcome
 

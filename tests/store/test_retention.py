@@ -43,18 +43,18 @@ def test_only_a_discharged_subject_who_is_old_enough_and_owed_nothing_expires(tm
         assert writer.store.known(names) == ["staying", "held", "owed", "recent"]
 
 
-def test_the_audit_is_kept_with_its_subject_and_otherwise_for_the_period(tmp_path):
+async def test_the_audit_is_kept_with_its_subject_and_otherwise_for_the_period(tmp_path):
     with writing(tmp_path) as writer:
         writer.save(readings("staying", 2))
-        audit = AuditLog(writer.store.db)
-        audit.record("ann", "listed", ["staying", "never-admitted", None], MIDNIGHT)
-        audit.record("bob", "signed in", [None], LATER)
+        audit = AuditLog(writer.store.writer)
+        await audit.record("ann", "listed", ["staying", "never-admitted", None], MIDNIGHT)
+        await audit.record("bob", "signed in", [None], LATER)
         erase(writer.store)
         kept = writer.store.db.execute("SELECT user, subject FROM audit ORDER BY seq").fetchall()
         assert kept == [("ann", "staying"), ("bob", None)]
 
 
-def test_no_file_holds_the_name_of_an_erased_subject(tmp_path):
+async def test_no_file_holds_the_name_of_an_erased_subject(tmp_path):
     with writing(tmp_path) as writer:
         refusal = RefusedInput(
             LATER, "stream-ee/erasmus/readings", "erasmus", "bad_json", "not JSON"
@@ -62,7 +62,7 @@ def test_no_file_holds_the_name_of_an_erased_subject(tmp_path):
         old = RefusedInput(MIDNIGHT, "stream-ee/erasmus", None, "bad_topic", "no kind")
         writer.save([*readings("erasmus", 250), *injury("erasmus"), *readings("kept", 20)])
         writer.save([discharge("erasmus")], [refusal, old])
-        AuditLog(writer.store.db).record("ann", "viewed", ["erasmus"], LATER + DAY)
+        await AuditLog(writer.store.writer).record("ann", "viewed", ["erasmus"], LATER + DAY)
         with writer.store.db as db:
             assert db.execute("UPDATE outbox SET state = 'delivered'").rowcount
         assert traces(tmp_path, "erasmus")

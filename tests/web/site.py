@@ -5,6 +5,7 @@ import json
 import threading
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 
@@ -92,7 +93,8 @@ class Site:
 
     def on_loop(self, work):
         async def run():
-            return work()
+            result = work()
+            return await result if asyncio.iscoroutine(result) else result
 
         return asyncio.run_coroutine_threadsafe(run(), self._loop).result()
 
@@ -127,7 +129,7 @@ class Site:
         self._tokens[name] = self.on_loop(lambda: self.users.add(name, role, now(), **limits))
 
     def revoke(self, role):
-        self.on_loop(lambda: self.users.revoke(role))
+        self.on_loop(lambda: self.daemon.store.writer.write(partial(self.users.revoke, role)))
 
     def client(self, role="responder"):
         if role not in self._clients:

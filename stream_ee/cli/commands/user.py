@@ -57,8 +57,9 @@ def add(
     if any(not each.strip() or "," in each for each in unit or ()):
         raise InputError("Give one name with each --unit, as in --unit MICU --unit SICU.")
     expires = None if expires_in_days is None else now() + round(expires_in_days * DAY)
+    units = tuple(unit) if unit else None
     with _users(data_dir, create=True) as users:
-        print(users.add(name, role.value, now(), units=unit, auditor=auditor, expires=expires))
+        print(users.add(name, role.value, now(), units=units, auditor=auditor, expires=expires))
     where = f" in {' and '.join(unit)}" if unit else ""
     console.print(
         f"{name} is a {role}{where}. Paste this token into the ward page, "
@@ -107,7 +108,7 @@ def _users(folder: Path, create: bool = False) -> Iterator["Users"]:
     elif not (folder / database.FILE).exists():
         warn(f"{folder} is a new data folder. Run the daemon with the same --data-dir.")
     try:
-        with closing(database.write(folder)) as db:
+        with closing(database.write(folder)) as db, db:
             yield Users(db)
     except sqlite3.OperationalError as error:
         raise InputError(f"{folder} cannot be written: {error}. Nothing was changed.") from None

@@ -1,7 +1,6 @@
 """Takes what one request holds, stores it, and says what became of each entry."""
 
 import asyncio
-import sqlite3
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +25,8 @@ from stream_ee.sources.fhir.readings import ReadingChanges
 from stream_ee.sources.fhir.stays import OTHER_UNIT, StayChanges
 from stream_ee.sources.source import BATCH
 from stream_ee.store import refusals
-from stream_ee.store.fhir_records import FhirRecords
+from stream_ee.store.fhir_records import FhirRecords, record_row
+from stream_ee.store.writer import Writer
 
 SOURCE = "fhir"
 MOST_RESOURCES = 10_000
@@ -85,7 +85,7 @@ class FhirIntake:
         validator: Validator,
         timezone: str | None,
         pseudonyms: Pseudonyms,
-        db: sqlite3.Connection,
+        writer: Writer,
         record: Callable[
             [Sequence[Entry], Sequence[refusals.RefusedInput]], Awaitable[BatchResult]
         ],
@@ -95,8 +95,8 @@ class FhirIntake:
         self._units, self._has_open_stay = units, has_open_stay
         self._validator, self._codes = validator, Codes(validator.profile)
         self._zone, self._pseudonyms = zone_named(timezone or "UTC"), pseudonyms
-        self._stored, self._record = FhirRecords(db), record
-        self._lock = asyncio.Lock()
+        self._stored, self._record = FhirRecords(writer.db), record
+        self._writer = writer
         self._last: Millis = 0
 
     async def take(self, body: bytes, sender: str) -> Receipt:
@@ -105,7 +105,7 @@ class FhirIntake:
         A stored refusal names its `sender`, and holds nothing of the body.
         """
         source = f"FHIR from {sender}"
-        async with self._lock:
+        async with self._writer.exclusive(SOURCE):
             # Each request has a time of its own, since of two corrections the later one stands.
             arrived = now()
             self._last = max(arrived, self._last + 1)
@@ -196,11 +196,12 @@ class FhirIntake:
                 receipt.refuse(position, Refusal("limit", why))
         # After the events: if the daemon dies in between, the sender's retry does both again.
         changed: list[tuple[Record, bool]] = [*stays.records.items(), *readings.records()]
-        self._stored.save(
-            (record, current)
+        rows = [
+            record_row(record, current)
             for record, current in changed
             if (record.subject, record.time) not in refused
-        )
+        ]
+        await self._writer.write(partial(self._stored.save, rows))
 
     def _leave_out_other_patients(
         self, request: _Request, stays: StayChanges, events: list[Admission | Discharge]

@@ -5,6 +5,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -26,8 +27,6 @@ from stream_ee.store.refusals import RefusedInput
 NAME = "hl7"
 KEEP_BED_READINGS = 48 * HOUR
 """How late an ADT message may be, and still put a bed's readings with the right patient."""
-KEY_STATE = "pseudonym_key"
-"""Where the folder keeps the fingerprint of its pseudonym key."""
 
 _GATHER_SECONDS, _BUSY_SECONDS = 0.005, 0.2
 _UPKEEP_SECONDS = 2
@@ -55,7 +54,7 @@ class Intake:
         self._batch = _Batch([], [], [])
         self._noticed: dict[str, Millis] = {}
         self._held = census.held()
-        self._is_key_noted = inbox.load_state(KEY_STATE) is not None
+        self._is_key_noted = census.key() is not None
 
     @property
     def warning(self) -> str | None:
@@ -82,21 +81,26 @@ class Intake:
         loop, upkeep_at = asyncio.get_running_loop(), 0.0
         while True:
             if loop.time() >= upkeep_at:
-                self._upkeep()
+                await self._upkeep()
                 upkeep_at = loop.time() + _UPKEEP_SECONDS
             await self._gather()
             waiting, self._waiting = self._waiting[:BATCH], self._waiting[BATCH:]
-            answers = [await self._take(frame) for frame, _ in waiting]
-            await self._store()
-            for (_, answered), answer in zip(waiting, answers, strict=True):
-                if not answered.done():
-                    answered.set_result(answer)
+            if waiting or self._batch.refusals:
+                await self._answer_all(waiting)
             await asyncio.sleep(0)
             if not self._waiting:
                 self._woken.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(upkeep_at):
                         await self._woken.wait()
+
+    async def _answer_all(self, waiting: list[tuple[Frame, Answer]]) -> None:
+        async with self._census.writer.exclusive(NAME):
+            answers = [await self._take(frame) for frame, _ in waiting]
+            await self._store()
+            for (_, answered), answer in zip(waiting, answers, strict=True):
+                if not answered.done():
+                    answered.set_result(answer)
 
     async def _gather(self) -> None:
         """Wait a moment for busy senders. A batch of eight costs little more than one of one."""
@@ -170,8 +174,8 @@ class Intake:
     async def _store(self) -> None:
         (entries, refusals, writes), self._batch = self._batch, _Batch([], [], [])
         if entries and not self._is_key_noted:
-            fingerprint = self._site.pseudonyms.fingerprint
-            self._is_key_noted = self._inbox.save_state(KEY_STATE, fingerprint)
+            writes.append(partial(self._census.set_key, self._site.pseudonyms.fingerprint))
+            self._is_key_noted = True
         # A merge may give more entries than fit a batch. The census changes with the last of them.
         *earlier, last = [entries[n : n + BATCH] for n in range(0, len(entries) or 1, BATCH)]
         for batch in earlier:
@@ -180,14 +184,15 @@ class Intake:
         if last or refusals or writes:
             await self._inbox.record(last, refusals, writes)
 
-    def _upkeep(self) -> None:
+    async def _upkeep(self) -> None:
         time = now()
         self._noticed = {text: then for text, then in self._noticed.items() if time - then < HOUR}
-        with suppress(sqlite3.OperationalError), self._census.db:
-            self._forget(time)
+        if self._census.has_readings_before(time - KEEP_BED_READINGS):
+            with suppress(sqlite3.OperationalError):
+                await self._forget(time - KEEP_BED_READINGS)
         self._held = self._census.held()
 
-    def _forget(self, time: Millis) -> None:
-        for bed in set(self._census.forget(time - KEEP_BED_READINGS)):
+    async def _forget(self, before: Millis) -> None:
+        for bed in set(await self._census.writer.write(partial(self._census.forget, before))):
             text = f"readings from the bed {bed} were dropped, as nobody was admitted to it within "
             self._notice("listener", "dropped", text + in_words(KEEP_BED_READINGS))

@@ -8,12 +8,11 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.events.validation import Validator
 from stream_ee.formats.hl7.site import Site
 from stream_ee.logs import log
-from stream_ee.sources.hl7.intake import KEY_STATE, NAME, Intake
+from stream_ee.sources.hl7.intake import NAME, Intake
 from stream_ee.sources.hl7.listener import Listener
 from stream_ee.sources.hl7.settings import Hl7Settings
 from stream_ee.sources.source import Inbox, SourceHealth
 from stream_ee.store.census import Census
-from stream_ee.store.database import get_meta
 
 
 class Hl7Source:
@@ -24,7 +23,7 @@ class Hl7Source:
     ) -> None:
         self._settings, self._validator, self._site = settings, validator, site
         self._census = census
-        if census and get_meta(census.db, KEY_STATE) not in (None, site.pseudonyms.fingerprint):
+        if census and census.key() not in (None, site.pseudonyms.fingerprint):
             raise InputError(
                 "The pseudonym key is not the one that this data folder began with, so every "
                 "patient would become a new subject. Put it back, or use another --data-dir."

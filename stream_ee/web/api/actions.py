@@ -7,7 +7,7 @@ likely slip: see `web.questions`.
 from collections.abc import AsyncIterator
 from typing import get_args
 
-from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi import APIRouter, Depends, HTTPException
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
@@ -35,9 +35,9 @@ from stream_ee.web.views.forms import (
 )
 
 
-async def _one_at_a_time(request: Request, _: Responder) -> AsyncIterator[None]:
+async def _one_at_a_time(caller: Responder) -> AsyncIterator[None]:
     """So that no colleague's action comes between an action's checks and its storing."""
-    async with request.app.state.acting:
+    async with caller.whole.exclusive():
         yield
 
 

@@ -55,7 +55,7 @@ class Ward:
         with open_store(self.folder, self.pipeline) as store:
             outcome = engine.fold([start, *sorted(entries, key=lambda entry: entry.arrived)])
             assert not outcome.refused
-            store.save(outcome, [], engine.uptime, ZERO, lambda _: [])
+            store.save(outcome, [], engine.uptime, ZERO, lambda *_: [])
 
     def judged(self, onsets, condition="sepsis", **options):
         outcomes = {

@@ -67,9 +67,11 @@ def damaged(chance, patient):
 def ward(tmp_path):
     pipeline = Pipeline(HUMAN, {}, "plain")
     with open_store(tmp_path / "data", pipeline) as store:
-        processor = BatchProcessor(store, pipeline, Timing(), lambda alert: [])
+        processor = BatchProcessor(store, pipeline, Timing(), lambda *_: [])
         is_open = processor.engine.has_open_stay
-        intake = FhirIntake(Validator(HUMAN), None, KEY, store.db, processor.record, (), is_open)
+        intake = FhirIntake(
+            Validator(HUMAN), None, KEY, store.writer, processor.record, (), is_open
+        )
         yield processor, intake
 
 

@@ -26,7 +26,7 @@ class Ward:
     def __init__(self, processor):
         self.processor, self.db = processor, processor.store.db
         self.intake = FhirIntake(
-            Validator(HUMAN), None, Pseudonyms(None), self.db, processor.record,
+            Validator(HUMAN), None, Pseudonyms(None), processor.store.writer, processor.record,
             ["micu"], processor.engine.has_open_stay,
         )  # fmt: skip
 
@@ -54,7 +54,7 @@ class Ward:
 def ward(tmp_path):
     pipeline = Pipeline(HUMAN, {}, "plain")
     with open_store(tmp_path / "data", pipeline) as store:
-        yield Ward(BatchProcessor(store, pipeline, Timing(), lambda alert: []))
+        yield Ward(BatchProcessor(store, pipeline, Timing(), lambda *_: []))
 
 
 def place(unit, bed, hour=None):

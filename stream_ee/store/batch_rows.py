@@ -1,0 +1,90 @@
+"""What one batch adds to the store, as plain rows that can also be sent to another store."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from stream_ee.clinical.time import Millis
+from stream_ee.engine.engine import BatchResult
+from stream_ee.engine.subject import Subject
+from stream_ee.events.care_units import unit_key
+from stream_ee.store import refusals
+from stream_ee.store.outbox import NewDelivery, Outbox, Route
+from stream_ee.store.rows import ALERT, CHANGE_COLUMNS, ISSUED_COLUMNS, RULE_STATE, insert
+
+_JOURNAL = insert("journal", ("arrived", "subject", "author", "event"))
+_SUBJECT = "REPLACE INTO subjects (name, active, touched, watch, unit) VALUES (?, ?, ?, ?, ?)"
+_ISSUED = insert("assessments", ISSUED_COLUMNS)
+_CHANGE = insert("changes", ("alert_id", "subject", "condition", *CHANGE_COLUMNS))
+_ALERT = (
+    insert("alerts", ("id", "subject", "condition", "state", "alert"))
+    + " ON CONFLICT (id) DO UPDATE SET state = excluded.state, alert = excluded.alert"
+)
+
+
+class BatchRows(NamedTuple):
+    """Each row has the columns of its statement above."""
+
+    journal: list[tuple[Millis, str | None, str | None, str]]
+    assessments: list[tuple[Any, ...]]
+    subjects: list[tuple[str, bool, Millis, str, str]]
+    alerts: list[tuple[str, str | None, str, str, str]]
+    changes: list[tuple[Any, ...]]
+    deliveries: list[NewDelivery]
+    refused: list[refusals.RefusedInput]
+
+
+def rows_of(
+    outcome: BatchResult,
+    refused: Sequence[refusals.RefusedInput],
+    now: Millis,
+    route: Route,
+    outbox: Outbox,
+) -> BatchRows:
+    """No later batch may have been folded yet."""
+    rows = BatchRows(
+        journal=[
+            (arrived, getattr(event, "subject", None), by, event.model_dump_json())
+            for arrived, event, by, _ in outcome.journal
+        ],
+        assessments=[
+            (i.subject, i.stay, i.arrived, i.model, *i.assessment) for i in outcome.issued
+        ],
+        subjects=[_subject_row(each, now) for each in outcome.subjects.values()],
+        alerts=[],
+        changes=[],
+        deliveries=[],
+        refused=list(refused),
+    )
+    told: dict[str, set[str]] = {}
+    for change in outcome.changes:
+        alert = change.alert
+        about, text = (alert.id, alert.subject, alert.condition), ALERT.dump_json(alert).decode()
+        rows.alerts.append((*about, alert.state, text))
+        rows.changes.append((*about, text, *change[1:]))
+        if not change.withheld:
+            earlier = told.get(alert.id) or outbox.told(alert.id)
+            if names := list(route(alert, earlier)):
+                told[alert.id] = {*earlier, *names}
+                body = change.notification().model_dump_json()
+                rows.deliveries.extend(
+                    NewDelivery(change.id, alert.id, name, body, now) for name in names
+                )
+    return rows
+
+
+def insert_rows(db: sqlite3.Connection, rows: BatchRows) -> None:
+    """This joins the caller's transaction."""
+    db.executemany(_JOURNAL, rows.journal)
+    db.executemany(_ISSUED, rows.assessments)
+    db.executemany(_SUBJECT, rows.subjects)
+    db.executemany(_ALERT, rows.alerts)
+    db.executemany(_CHANGE, rows.changes)
+    Outbox(db).add(rows.deliveries)
+    if rows.refused:
+        refusals.keep(db, rows.refused)
+
+
+def _subject_row(subject: Subject, now: Millis) -> tuple[str, bool, Millis, str, str]:
+    state = RULE_STATE.dump_json(subject.state).decode()
+    return subject.name, subject.active, now, state, unit_key(subject.unit)
