@@ -79,9 +79,12 @@ def _judge_all(
     values: NDArray[np.float64],
     found: NDArray[np.int8],
 ) -> None:
-    start = np.int64(0)
+    start = 0
     while start < len(times):
-        start = judge_reading(sensors, latest, times, channels, values, start, found)
+        stop = judge_reading(sensors, latest, times, channels, values, start)
+        for i in range(start, stop):
+            found[i] = latest[channels[i], DOUBT]
+        start = stop
 
 
 @compiled(_nrt=False)
@@ -91,9 +94,8 @@ def judge_reading(
     times: NDArray[np.int64],
     channels: NDArray[np.int16],
     values: NDArray[np.float64],
-    start: np.int64,
-    found: NDArray[np.int8],
-) -> np.int64:
+    start: int,
+) -> int:
     """Judge the values that share the time at `start`, and return where the next time begins."""
     time, stop = float(times[start]), start
     while stop < len(times) and times[stop] == times[start]:
@@ -116,8 +118,7 @@ def judge_reading(
         if in_doubt and _is_confirmed(sensors, latest, i, time):
             latest[channel, DOUBT] = BELIEVED
     for i in range(start, stop):
-        found[i] = latest[channels[i], DOUBT]
-        if found[i] == BELIEVED:
+        if latest[channels[i], DOUBT] == BELIEVED:
             latest[channels[i], VALUE], latest[channels[i], TIME] = values[i], time
     return stop
 

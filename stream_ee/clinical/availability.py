@@ -7,7 +7,6 @@ use a value only after its delay.
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,20 +46,28 @@ def arrivals(
 def as_it_grew(
     measurements: Measurements, delays: Measurements | None
 ) -> Iterator[tuple[Millis, Millis, Measurements]]:
-    """For each of `arrivals`: when it came, when it was measured, and all that was known by then.
+    """Each time that values became available, the oldest one's time, and all that was known then.
 
     Each step overwrites the arrays of the one before.
     """
-    columns: list[NDArray[Any]] = [np.empty_like(column) for column in measurements]
-    known, size = Measurements._make(columns), 0
-    for available, group in arrivals(measurements, delays):
-        time, count = int(group.times[0]), len(group.times)
-        at = known.times[:size].searchsorted(time, "right")
-        for column, new in zip(columns, group, strict=True):
-            column[at + count : size + count] = column[at:size]
-            column[at : at + count] = new
-        size += count
-        yield available, time, known.where(slice(size))
+    available = available_times(measurements, delays)
+    order = np.lexsort((available, measurements.times))
+    order = order[available[order] != NEVER]
+    available, (times, channels, values) = available[order], (c[order] for c in measurements)
+    arriving = available.argsort(kind="stable")
+    moments, starts = np.unique(available[arriving], return_index=True)
+    # Only the values from the first that arrives to the last that is known can change places.
+    firsts, sizes = arriving[starts], np.append(starts[1:], len(order))[: len(starts)]
+    stops = np.maximum.accumulate(arriving)[sizes - 1] + 1
+    known = Measurements(*map(np.empty_like, (times, channels, values)))
+    steps = (each.tolist() for each in (moments, times[firsts], firsts, stops, sizes))
+    for moment, oldest, first, stop, size in zip(*steps, strict=True):
+        moved = first + (available[first:stop] <= moment).nonzero()[0]
+        places = slice(size - len(moved), size)
+        known.times[places] = times[moved]
+        known.channels[places] = channels[moved]
+        known.values[places] = values[moved]
+        yield int(moment), oldest, known.where(slice(size))
 
 
 def _keys(values: Measurements) -> NDArray[np.int64]:

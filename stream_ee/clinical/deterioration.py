@@ -122,7 +122,7 @@ def follow_limits(
         if channel < 0:
             score = equivalent if limit["score"] == _EQUIVALENT else scores[limit["score"]]
             if not math.isnan(score):
-                _take(limits, runs, i, time, score, np.bool_(False))
+                _take(limits, runs, i, time, score, False)
         elif latest[channel, seen.SENT_TIME] == time:
             doubt = latest[channel, seen.DOUBT]
             if doubt <= seen.SUDDEN:
@@ -159,9 +159,7 @@ def _is_beyond(limit: Any, value: float) -> bool:
 
 
 @compiled(_nrt=False)
-def _take(
-    limits: Limits, runs: Runs, i: int, time: float, value: float, sudden: bool | np.bool_
-) -> None:
+def _take(limits: Limits, runs: Runs, i: int, time: float, value: float, sudden: bool) -> None:
     limit, gap = limits[i], time - runs[i, _SEEN_AT]
     runs[i, _SEEN_AT] = time
     if not _is_beyond(limit, value):

@@ -44,6 +44,12 @@ _RECORD = np.dtype(
 
 ADULT_AGE: float = _FILE["plausible_weight_kg"]["adult_from_age"]
 
+_EMPTY = np.full((16, RISE_FROM + 1), np.inf)
+_EMPTY[0] = 0
+_EMPTY[0, [TIME, URINE_TIME]] = -np.inf
+_EMPTY[0, COVERED_FROM] = np.inf
+_EMPTY[0, [VALUE, WEIGHT, RATIO_FROM, RISE_FROM]] = np.nan
+
 
 def kdigo_rules(profile: Profile, demographics: Demographics) -> Rules:
     """The rules for one subject, in the form that the compiled functions take."""
@@ -64,27 +70,9 @@ def kdigo_rules(profile: Profile, demographics: Demographics) -> Rules:
 
 
 def empty_log() -> Log:
-    log = np.zeros((1, RISE_FROM + 1))
-    log[0, [TIME, URINE_TIME]] = -np.inf
-    log[0, COVERED_FROM] = np.inf
-    log[0, [VALUE, WEIGHT, RATIO_FROM, RISE_FROM]] = np.nan
-    return log
+    return _EMPTY.copy()
 
 
-@compiled()
-def last_row(times: NDArray[np.float64], time: float) -> int:
-    """The last row whose time is no later than `time`."""
-    low, high = 0, len(times)
-    while high - low > 1:
-        middle = (low + high) // 2
-        if times[middle] <= time:
-            low = middle
-        else:
-            high = middle
-    return low
-
-
-@compiled()
 def update_log(
     log: Log,
     rules: Rules,
@@ -97,6 +85,34 @@ def update_log(
 
     The work is in proportion to the values from `since` on. `log` is reused unless it is full.
     """
+    while (left := _write_log(log, rules, times, channels, values, since)) < len(times):
+        log, since = np.concatenate((log, np.full_like(log, np.inf))), int(times[left])
+    return log
+
+
+@compiled(_nrt=False)
+def last_row(times: NDArray[np.float64], time: float) -> int:
+    """The last row whose time is no later than `time`."""
+    low, high = 0, len(times)
+    while high - low > 1:
+        middle = (low + high) // 2
+        if times[middle] <= time:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@compiled(_nrt=False)
+def _write_log(
+    log: Log,
+    rules: Rules,
+    times: NDArray[np.int64],
+    channels: NDArray[np.int16],
+    values: NDArray[np.float64],
+    since: Millis,
+) -> int:
+    """Returns the position of the first value that found no room."""
     rule = rules[0]
     row = last_row(log[:, TIME], since - 1.0)
     for stale in range(row + 1, len(log)):
@@ -118,7 +134,7 @@ def update_log(
             continue
         row += 1
         if row == len(log):
-            log = _doubled(log)
+            return i
         for column in range(log.shape[1]):
             log[row, column] = log[row - 1, column]
         log[row, TIME], log[row, VALUE] = times[i], value
@@ -130,22 +146,22 @@ def update_log(
             _add_urine(log[row], rules)
         else:
             _add_creatinine(log, rules, row)
-    return log
+    return len(times)
 
 
-@compiled()
+@compiled(_nrt=False)
 def creatinine_ratio(log: Log, row: int) -> float:
     """Rounded, since a value converted from µmol/L has six digits: 100 ÷ 50 must be 2."""
     return float(np.rint(log[row, VALUE] / log[row, RATIO_FROM] * 1e4) / 1e4)
 
 
-@compiled()
+@compiled(_nrt=False)
 def creatinine_rise(log: Log, row: int) -> float:
     """Rounded, since the guideline's 26.5 µmol/L is 0.2998 mg/dL and must count as 0.3."""
     return float(np.rint((log[row, VALUE] - log[row, RISE_FROM]) * 1e3) / 1e3)
 
 
-@compiled()
+@compiled(_nrt=False)
 def _add_urine(entry: NDArray[np.float64], rules: Rules) -> None:
     """A negative volume is irrigant. It says nothing of how much urine was made since the last.
 
@@ -167,7 +183,7 @@ def _add_urine(entry: NDArray[np.float64], rules: Rules) -> None:
         entry[IRRIGANT] -= volume
 
 
-@compiled()
+@compiled(_nrt=False)
 def _add_creatinine(log: Log, rules: Rules, row: int) -> None:
     rule, value = rules[0], log[row, VALUE]
     earlier = int(log[row, CREATININE_ROW])
@@ -190,7 +206,7 @@ def _add_creatinine(log: Log, rules: Rules, row: int) -> None:
     log[row, RISE_FROM] = rise_from
 
 
-@compiled()
+@compiled(_nrt=False)
 def _is_stray(log: Log, rules: Rules, row: int, following: float) -> bool:
     """Whether a creatinine is far below the values on both sides, as a diluted sample is."""
     rule, before = rules[0], int(log[row, EARLIER_ROW])
@@ -202,7 +218,7 @@ def _is_stray(log: Log, rules: Rules, row: int, following: float) -> bool:
     return bool(log[row, VALUE] < rule["stray_below"] and not rule["child"])
 
 
-@compiled()
+@compiled(_nrt=False)
 def _lowest_before(log: Log, latest: int, hours: float) -> float:
     """Each creatinine points to the latest lower one, so a window's lowest is a few steps away."""
     lowest = np.nan
@@ -211,12 +227,3 @@ def _lowest_before(log: Log, latest: int, hours: float) -> float:
         lowest = log[row, VALUE]
         row = int(log[row, LOWER_ROW])
     return lowest
-
-
-@compiled()
-def _doubled(log: Log) -> Log:
-    larger = np.empty((2 * len(log), log.shape[1]))
-    for row in range(len(larger)):
-        for column in range(log.shape[1]):
-            larger[row, column] = log[row, column] if row < len(log) else np.inf
-    return larger

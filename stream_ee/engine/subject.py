@@ -28,8 +28,6 @@ class View(NamedTuple):
 
 
 class Subject:
-    _features: FeatureState
-
     def __init__(self, chart: Chart, state: RuleState) -> None:
         self.name = chart.subject
         self.chart = chart
@@ -37,6 +35,7 @@ class Subject:
         self.view = View(None, discharged=False)
         self.latest: Assessment | None = None
         self.touched: Millis = 0
+        self.features: FeatureState | None = None
         self._newest: NDArray[np.float64] | None = None
         self._basis: object = None
         self._spans: list[Span] | None = None
@@ -72,7 +71,8 @@ class Subject:
         if self._newest is None or (changed is not None and changed >= span.first):
             values = columns.get(self._start)
             stay = Stay(self.name, span.number, values, span.demographics, span.markers)
-            self._newest = self._features.update(stay, time if changed is None else changed)
+            self.features = self.features or pipeline.track()
+            self._newest = self.features.update(stay, time if changed is None else changed)
         return View(span, span.discharged, time, self._newest, self.chart.bounds_at(time))
 
     def _start_again_if_needed(self, pipeline: Pipeline, span: Span) -> None:
@@ -81,4 +81,4 @@ class Subject:
         markers = span.markers if pipeline.profile.baseline else ()
         basis = span.first, first, span.demographics, markers, self.chart.removals
         if basis != self._basis:
-            self._features, self._newest, self._basis = pipeline.track(), None, basis
+            self.features, self._newest, self._basis = None, None, basis

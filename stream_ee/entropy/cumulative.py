@@ -69,10 +69,11 @@ def cumulative_entropy(rows: ArrayLike) -> Labelled:
     >>> cumulative_entropy([[80, 97], [95, 96], [82, 91], [120, 95]]).round(4).tolist()
     [nan, 0.0, 0.3797, 0.5088]
     """
-    return by_row(_running_entropy(as_rows(rows)), "eigen_entropy", rows)
+    values = as_rows(rows)
+    return by_row(_running_entropy(empty_sums(*values.shape[::-1]), values), "eigen_entropy", rows)
 
 
-@compiled()
+@compiled(_nrt=False)
 def _try_to_add(sums: Sums, row: Floats) -> bool:
     width, capacity = sums.values.shape
     if len(row) != width or row_count(sums) == capacity:
@@ -85,8 +86,8 @@ def _try_to_add(sums: Sums, row: Floats) -> bool:
 
 
 @compiled()
-def _running_entropy(rows: Floats) -> Floats:
-    sums, entropies = empty_sums(rows.shape[1], len(rows)), np.empty(len(rows))
+def _running_entropy(sums: Sums, rows: Floats) -> Floats:
+    entropies = np.empty(len(rows))
     for i in range(len(rows)):
         entropies[i] = entropy_with(sums, rows[i])
         add_row(sums, rows[i])

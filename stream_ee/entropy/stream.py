@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from stream_ee.entropy.cumulative import CumulativeEigenEntropy
 from stream_ee.entropy.kernels.arrays import Floats
-from stream_ee.entropy.kernels.coarse import block_means, upsample
+from stream_ee.entropy.kernels.coarse import FILTER_ROWS, upsample, write_means
 from stream_ee.entropy.multiscale import SCALES
 from stream_ee.entropy.validation import as_count, as_row, as_scales
 
@@ -39,10 +39,11 @@ class SignatureStream:
             return
         if not len(self._first):
             self._first, self._last = values, np.zeros(len(values))
-            self._filter = np.zeros((2, 2, len(values)))
+            self._filter = np.zeros((FILTER_ROWS, len(values)))
         self._first = np.where(np.isnan(self._first), values, self._first)
         self._last = np.where(np.isnan(values), self._last, values - self._first)
-        dense = upsample(self._last[np.newaxis], self._filter)
+        dense = np.empty((2, len(values)))
+        upsample(self._last[np.newaxis], self._filter, dense)
         for scale, level in self._levels.items():
             for fine in dense if scale % 1 else [self._last]:
                 level.update(fine)
@@ -70,7 +71,9 @@ class _Level:
         self._block.append(row)
         if len(self._block) < self._size:
             return
-        self._entropy.update(block_means(np.array(self._block), self._size)[0])
+        rows = np.array(self._block)
+        write_means(rows, self._size, rows)
+        self._entropy.update(rows[0])
         self._block.clear()
         k, rest = divmod(self._entropy.n, self._step)
         if not rest:

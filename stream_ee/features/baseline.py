@@ -6,6 +6,7 @@ training.
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from stream_ee.clinical.artefacts import find_doubts
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import Millis
-from stream_ee.features.layout import RELATIVE, Layout
+from stream_ee.features.layout import Layout
 
 _START = re.compile(r"baseline (start|begin)\w*|(start|begin)\w* (of )?baseline")
 _END = re.compile(r"baseline (end|stop)\w*|(end|stop)\w* (of )?baseline")
@@ -78,24 +79,24 @@ class Baseline:
         if self._period and changed <= self._period.last:
             self._period = None
 
-    def describe(
-        self,
-        stay: Stay,
-        doubts: NDArray[np.int8],
-        times: Sequence[Millis],
-        out: NDArray[np.float64],
-    ) -> None:
-        profile, start = self._layout.profile, self._layout.relative_at
-        for time, row in zip(times, out, strict=True):
-            period = baseline_period(profile, stay, time)
-            row[start] = period is not None
+    def describe(self, stay: Stay, times: Sequence[Millis], out: NDArray[np.float64]) -> None:
+        layout, start, done = self._layout, self._layout.relative_at, 0
+        for period, same in groupby(baseline_period(layout.profile, stay, t) for t in times):
+            rows = out[done : (done := done + len(list(same)))]
+            rows[:, start] = period is not None
             if period is None:
                 continue
             if period != self._period:
-                values = baseline_values(profile, stay, period, doubts)
-                self._period, self._values = period, values[self._layout.described]
+                values = baseline_values(layout.profile, stay, period)
+                self._period, self._values = period, values[layout.described]
                 self._divisors = np.where(self._values > 0, self._values, np.nan)
-            last, recent = row[self._layout.last], row[self._layout.recent]
-            row[start + 1 : start + 1 + len(RELATIVE) * len(last)] = np.concatenate(
-                [self._values, last - self._values, last / self._divisors, recent - self._values]
+            last, recent = rows.take(layout.last, 1), rows.take(layout.recent, 1)
+            relative = (
+                self._values,
+                last - self._values,
+                last / self._divisors,
+                recent - self._values,
             )
+            for n, columns in enumerate(relative):
+                first = start + 1 + n * len(self._values)
+                rows[:, first : first + len(self._values)] = columns

@@ -14,27 +14,31 @@ from stream_ee.features.state import ROWS, Plan, State
 PROMINENCE = 0.01
 
 
-@compiled(inline="always")
+@compiled(_nrt=False)
 def _bit(plan: Plan, channel: int, value: float) -> int:
     return int(value < plan.channels[channel]["low"] or value > plan.channels[channel]["high"])
 
 
-@compiled()
+@compiled(_nrt=False)
 def fold_events(plan: Plan, state: State, row: int) -> None:
     """Put a closed row on the circles, and the empty slots that follow it."""
     window, slot = state.circles.shape[2], state.slots[row]
     oldest = state.slots[state.cursor[ROWS] - 1] - window
     for step in range(max(slot, oldest), state.slots[row + 1]):
-        for i, channel in enumerate(plan.bls):
+        for i in range(len(plan.bls)):
+            channel = plan.bls[i]
             bit = _bit(plan, channel, state.table[row, channel] if step == slot else np.nan)
             set_bit(state.circles[i], plan.chords, step, bit)
 
 
-@compiled()
-def describe_events(plan: Plan, state: State, out: NDArray[np.float64]) -> None:
+@compiled(_nrt=False)
+def describe_events(
+    plan: Plan, state: State, profile: NDArray[np.float64], out: NDArray[np.float64]
+) -> None:
     window, last = state.circles.shape[2], state.cursor[ROWS] - 1
-    now, profile = state.slots[last], np.empty(window)
-    for i, channel in enumerate(plan.bls):
+    now = state.slots[last]
+    for i in range(len(plan.bls)):
+        channel = plan.bls[i]
         if math.isnan(out[plan.channels[channel]["at"] + at.LAST]):
             continue
         bit = _bit(plan, channel, state.table[last, channel])

@@ -3,21 +3,34 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_ee.entropy.kernels.block import deviation_products, fill_gaps, spectral_entropy
-from stream_ee.entropy.kernels.coarse import coarsen
+from stream_ee.entropy.kernels.arrays import Floats
+from stream_ee.entropy.kernels.block import count_varying, fill_in_place, write_products
+from stream_ee.entropy.kernels.coarse import FILTER_ROWS, write_coarse
 from stream_ee.entropy.kernels.compiler import compiled
-from stream_ee.entropy.kernels.cumulative import Sums, add_row, products_with, row_count
+from stream_ee.entropy.kernels.cumulative import Sums, add_row, clear, write_products_with
+from stream_ee.entropy.kernels.spectrum import work_for, write_entropies
 from stream_ee.features import columns as at
-from stream_ee.features.state import ROWS, SUMMED, Plan, State
+from stream_ee.features.state import ROWS, SUMMED, Plan, Scratch, State
 
 SIGNATURE_SLOTS = 72
 
-# Constants are passed as np.int64, or numba would compile a function again for each of them.
+_WHOLE, _SHORT, _LONG, _COARSE, _SIGNATURES = range(5)
+"""A reading's entropies are worked out side by side, each in its own lane."""
 
 
-@compiled()
+def entropy_scratch(plan: Plan) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    width, lanes = len(plan.ee), _SIGNATURES + (len(at.SCALES) if plan.signatures_at else 0)
+    return (
+        np.empty((SIGNATURE_SLOTS, width)),
+        np.empty((2 * SIGNATURE_SLOTS + FILTER_ROWS, width)),
+        np.zeros((width, width, lanes)),
+        work_for(width, lanes),
+        np.empty(lanes),
+    )
+
+
+@compiled(_nrt=False)
 def chance(rows: int, channels: int) -> float:
     """The mean EE of independent normal channels. It climbs with `rows` for anyone: a clock.
 
@@ -29,86 +42,101 @@ def chance(rows: int, channels: int) -> float:
     return limit * (rows - 2) / (rows - 2 + 0.145 + 0.663 * math.log(channels))
 
 
-@compiled()
-def describe_entropy(
-    plan: Plan, state: State, sums: Sums, late: bool, out: NDArray[np.float64]
-) -> None:
-    """After a `late` reading, sums that are behind stay so until its burst is over."""
+@compiled(_nrt=False)
+def describe_entropy(plan: Plan, scratch: Scratch, state: State, sums: Sums, out: Floats) -> None:
     if len(plan.ee) < 2:
         return
-    behind = _gather(plan, state, state.cursor[SUMMED])
-    if late and len(behind) > 1:
-        filled = fill_gaps(_gather(plan, state, np.int64(0)))
-        products, rows = deviation_products(filled), len(filled)
-    else:
-        for row in range(len(behind) - 1):
-            add_row(sums, behind[row])
-        state.cursor[SUMMED] = state.cursor[ROWS] - 1
-        products = products_with(sums, behind[-1])
-        rows = row_count(sums) + len(fill_gaps(behind[-1:]))
-    entropy = spectral_entropy(products)
+    rows, coarse, products, entropies = (
+        scratch.rows,
+        scratch.coarse,
+        scratch.products,
+        scratch.entropies,
+    )
+    count = _write_cumulative(plan, state, sums, rows, products)
+    undefined, whole = count_varying(products, _WHOLE) < 2, _expected(products, _WHOLE, count)
+    short = _write_block(rows[: _gather_trailing(plan, state, at.SHORT, rows)], products, _SHORT)
+    day = rows[: _gather_trailing(plan, state, at.LONG, rows)]
+    pairs = _write_coarse(day[len(day) % 2 :], 2.0, 1, coarse, products, _COARSE)
+    paired, long = _expected(products, _COARSE, pairs), _write_block(day, products, _LONG)
+    _name_closest_pair(plan, products, out)
+    scales = len(entropies) - _SIGNATURES
+    if scales:
+        filled = rows[: _gather_trailing(plan, state, SIGNATURE_SLOTS, rows)]
+        for i in range(scales):
+            # The newest TSSₖ = (EEₖ − EE₁) / k, with windows that grow by two rows, so EE₁ is 0.
+            count = _write_coarse(filled, at.SCALES[i], 2, coarse, products, _SIGNATURES + i)
+            out[plan.signatures_at + i] = count // 2
+
+    write_entropies(products, scratch.work, entropies)
+    entropy = np.nan if undefined else entropies[_WHOLE]
     # Sums that were made in another order differ by 1e-15, which a tree can turn into a step.
     out[at.EE_VALUE] = np.rint(entropy * 1e9) / 1e9
-    out[at.EE_EXCESS] = np.rint((entropy - _expected(products, rows)) * 1e3) / 1e3
-
-    day = _trailing(plan, state, np.int64(at.LONG))
-    out[at.EE_SHORT] = _excess(_trailing(plan, state, np.int64(at.SHORT)))
-    out[at.EE_LONG] = _excess(day)
-    _name_closest_pair(plan, deviation_products(day), out)
-    out[at.EE_COARSE] = _excess(fill_gaps(coarsen(day[len(day) % 2 :], 2.0)))
+    out[at.EE_EXCESS] = np.rint((entropy - whole) * 1e3) / 1e3
+    out[at.EE_SHORT], out[at.EE_LONG] = entropies[_SHORT] - short, entropies[_LONG] - long
+    out[at.EE_COARSE] = entropies[_COARSE] - paired
     out[at.EE_SIGNATURE] = out[at.EE_LONG] - out[at.EE_SHORT]
-    if plan.signatures_at:
-        filled = _trailing(plan, state, np.int64(SIGNATURE_SLOTS))
-        for i, scale in enumerate(at.SCALES):
-            out[plan.signatures_at + i] = _signature(coarsen(filled, scale))
+    for i in range(scales):
+        windows = out[plan.signatures_at + i]
+        out[plan.signatures_at + i] = entropies[_SIGNATURES + i] / windows if windows else 0.0
 
 
-@compiled()
-def _gather(plan: Plan, state: State, first: np.int64) -> NDArray[np.float64]:
-    rows = np.empty((state.cursor[ROWS] - first, len(plan.ee)))
-    for row in range(len(rows)):
+@compiled(_nrt=False)
+def _write_cumulative(plan: Plan, state: State, sums: Sums, rows: Floats, products: Floats) -> int:
+    """Add the closed rows to the sums. Write the products of all rows, and return their number."""
+    cursor, last = state.cursor, state.cursor[ROWS] - 1
+    if cursor[SUMMED] == 0:
+        clear(sums)
+    for row in range(cursor[SUMMED], last + 1):
         for j in range(len(plan.ee)):
-            rows[row, j] = state.table[first + row, plan.ee[j]]
-    return rows
+            rows[0, j] = state.table[row, plan.ee[j]]
+        if row < last:
+            add_row(sums, rows[0])
+    cursor[SUMMED] = last
+    return write_products_with(sums, rows[0], products, _WHOLE)
 
 
-@compiled()
-def _trailing(plan: Plan, state: State, span: np.int64) -> NDArray[np.float64]:
+@compiled(_nrt=False)
+def _gather_trailing(plan: Plan, state: State, span: int, rows: Floats) -> int:
+    """Write the last `span` slots with their gaps filled, and return how many rows that is."""
     first = last = state.cursor[ROWS] - 1
     while first > 0 and state.slots[last] - state.slots[first - 1] < span:
         first -= 1
-    return fill_gaps(_gather(plan, state, first))
+    for row in range(last + 1 - first):
+        for j in range(len(plan.ee)):
+            rows[row, j] = state.table[first + row, plan.ee[j]]
+    return fill_in_place(rows[: last + 1 - first])
 
 
-@compiled()
-def _expected(products: NDArray[np.float64], rows: int) -> float:
-    varying = 0
-    for j in range(len(products)):
-        varying += products[j, j] > 0
+@compiled(_nrt=False)
+def _write_block(filled: Floats, products: Floats, lane: int) -> float:
+    """Write these rows' products, and return the EE that chance would give them."""
+    write_products(filled, products, lane)
+    return _expected(products, lane, len(filled))
+
+
+@compiled(_nrt=False)
+def _write_coarse(
+    filled: Floats, scale: float, step: int, coarse: Floats, products: Floats, lane: int
+) -> int:
+    """Write the products at one scale, of a multiple of `step` rows. Returns their number."""
+    count = write_coarse(filled, scale, coarse) // step * step
+    write_products(coarse[: fill_in_place(coarse[:count])], products, lane)
+    return count
+
+
+@compiled(_nrt=False)
+def _expected(products: Floats, lane: int, rows: int) -> float:
+    varying = count_varying(products, lane)
     return chance(rows, varying) if rows > 2 and varying > 1 else np.nan
 
 
-@compiled()
-def _excess(filled: NDArray[np.float64]) -> float:
-    products = deviation_products(filled)
-    return spectral_entropy(products) - _expected(products, len(filled))
-
-
-@compiled()
-def _name_closest_pair(plan: Plan, products: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+@compiled(_nrt=False)
+def _name_closest_pair(plan: Plan, products: Floats, out: Floats) -> None:
     """For reasons only: the two channels whose deviations coincide most, which lowers EE."""
     closest = 0.0
     for j in range(len(products)):
         for k in range(j):
-            scale = products[j, j] * products[k, k]
-            if scale > 0 and products[j, k] * products[j, k] > closest * scale:
-                closest = products[j, k] * products[j, k] / scale
+            scale, shared = products[j, j, _LONG] * products[k, k, _LONG], products[j, k, _LONG]
+            if scale > 0 and shared * shared > closest * scale:
+                closest = shared * shared / scale
                 out[at.TOGETHER_AT], out[at.TOGETHER_AT + 1] = plan.ee[k], plan.ee[j]
-
-
-@compiled()
-def _signature(coarse: NDArray[np.float64]) -> float:
-    """The newest TSSₖ = (EEₖ − EE₁) / k, with windows that grow by two rows, so that EE₁ is 0."""
-    windows = len(coarse) // 2
-    entropy = spectral_entropy(deviation_products(fill_gaps(coarse[: 2 * windows])))
-    return 0.0 if math.isnan(entropy) else entropy / windows

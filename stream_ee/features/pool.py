@@ -1,11 +1,22 @@
 """The open slot's values, kept sorted so that a median costs nothing at any rate of readings."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_ee.clinical.time import Millis
 from stream_ee.entropy.kernels.compiler import compiled
-from stream_ee.features.state import EARLIER_SIZE, FULLEST, ROWS, SIZE, Plan, State
+from stream_ee.features.state import (
+    EARLIER_SIZE,
+    FULLEST,
+    ROWS,
+    SIZE,
+    SORTED,
+    SUMMED,
+    Plan,
+    State,
+)
 
 VALUE, TIME = range(2)
 
@@ -14,48 +25,27 @@ _DENSE = 4
 
 
 @compiled(_nrt=False)
-def take_out(state: State, channel: int, time: Millis) -> None:
-    """Remove the channel's value at this time from the open slot, if it has one."""
-    pool, kept = state.pool, 0
-    for i in range(state.marks[channel, SIZE]):
-        if pool[TIME, channel, i] != time:
-            pool[VALUE, channel, kept] = pool[VALUE, channel, i]
-            pool[TIME, channel, kept] = pool[TIME, channel, i]
-            kept += 1
-    state.marks[channel, SIZE] = kept
+def put(state: State, channel: int, time: Millis, value: float) -> None:
+    """Add a value to the open slot, which must have room for it. `summarise` sorts it in."""
+    size = state.marks[channel, SIZE]
+    state.pool[VALUE, channel, size], state.pool[TIME, channel, size] = value, time
+    state.marks[channel, SIZE] = size + 1
+    if size >= state.cursor[FULLEST]:
+        state.cursor[FULLEST] = size + 1
 
 
 @compiled(_nrt=False)
-def put(state: State, channel: int, time: Millis, value: float) -> None:
-    """Add a value to the open slot, which must have room for it."""
+def take_out(state: State, since: Millis) -> None:
+    """Remove the values from this time on. The open slot must have been summarised."""
     pool, marks = state.pool, state.marks
-    size = marks[channel, SIZE]
-    i, above = 0, size
-    while i < above:
-        middle = (i + above) // 2
-        i, above = (i, middle) if pool[VALUE, channel, middle] > value else (middle + 1, above)
-    for row in (pool[VALUE, channel], pool[TIME, channel]):
-        # An unsigned index cannot wrap round, so this compiles to one fast move.
-        for j in range(size - i):
-            row[np.uint64(size - j)] = row[np.uint64(size - j - 1)]
-    pool[VALUE, channel, i], pool[TIME, channel, i] = value, time
-    marks[channel, SIZE] = size + 1
-    state.cursor[FULLEST] = max(state.cursor[FULLEST], size + 1)
-
-
-@compiled()
-def put_again(
-    state: State,
-    time: Millis,
-    channels: NDArray[np.int16],
-    values: NDArray[np.float64],
-    doubts: NDArray[np.int8],
-) -> None:
-    """Make these, less the doubted, the open slot's values at this time."""
-    for i in range(len(channels)):
-        take_out(state, channels[i], time)
-        if not doubts[i]:
-            put(state, channels[i], time, values[i])
+    for channel in range(len(marks)):
+        kept = 0
+        for i in range(marks[channel, SIZE]):
+            if pool[TIME, channel, i] < since:
+                pool[VALUE, channel, kept] = pool[VALUE, channel, i]
+                pool[TIME, channel, kept] = pool[TIME, channel, i]
+                kept += 1
+        marks[channel, SIZE] = marks[channel, SORTED] = kept
 
 
 @compiled(_nrt=False)
@@ -66,13 +56,13 @@ def summary(ordered: NDArray[np.float64], summed: bool) -> float:
     if not summed:
         return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
     total = 0.0
-    for value in ordered:
-        total += value
+    for i in range(len(ordered)):
+        total += ordered[i]
     return total
 
 
 @compiled(_nrt=False)
-def summarise(plan: Plan, state: State, young: bool | np.bool_) -> None:
+def summarise(plan: Plan, state: State, young: bool) -> None:
     """Write the open slot into the table.
 
     The median of a monitor's first few values is as noisy as any one of them. So while the slot
@@ -80,10 +70,35 @@ def summarise(plan: Plan, state: State, young: bool | np.bool_) -> None:
     """
     row, marks, table = state.cursor[ROWS] - 1, state.marks, state.table
     for channel in range(len(marks)):
-        if marks[channel, SIZE] == 0:
-            table[row, channel] = np.nan
-        elif young and plan.channels[channel]["vital"] and marks[channel, EARLIER_SIZE] >= _DENSE:
-            table[row, channel] = table[row - 1, channel]
-        else:
-            ordered = state.pool[VALUE, channel, : marks[channel, SIZE]]
-            table[row, channel] = summary(ordered, plan.channels[channel]["summed"])
+        rule, size, value = plan.channels[channel], marks[channel, SIZE], np.nan
+        if size:
+            values = state.pool[VALUE, channel][:size]
+            _sort(values, state.pool[TIME, channel], marks[channel, SORTED])
+            marks[channel, SORTED] = size
+            carried = young and rule["vital"] and marks[channel, EARLIER_SIZE] >= _DENSE
+            value = table[row - 1, channel] if carried else summary(values, rule["summed"])
+        if row < state.cursor[SUMMED] and rule["ee"] and not _same(value, table[row, channel]):
+            state.cursor[SUMMED] = 0
+        table[row, channel] = value
+
+
+@compiled(_nrt=False)
+def _same(one: float, other: float) -> bool:
+    return one == other or (math.isnan(one) and math.isnan(other))
+
+
+@compiled(_nrt=False)
+def _sort(values: NDArray[np.float64], times: NDArray[np.float64], in_order: int) -> None:
+    """Shell's sort. With only a few values after the first `in_order`, it just inserts those."""
+    gap = 1
+    while 9 * gap < len(values) - in_order:
+        gap = 3 * gap + 1
+    start = in_order if gap == 1 else 0
+    while gap:
+        for i in range(start, len(values)):
+            value, time, j = values[i], times[i], i
+            while j >= gap and values[j - gap] > value:
+                values[j], times[j] = values[j - gap], times[j - gap]
+                j -= gap
+            values[j], times[j] = value, time
+        gap //= 3

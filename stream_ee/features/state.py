@@ -17,19 +17,21 @@ CHANNEL = np.dtype(
     [
         *((name, np.int64) for name in ("at", "bls_at", "expires")),
         *((name, np.float64) for name in ("low", "high")),
-        *((name, np.bool_) for name in ("followed", "summed", "vital")),
+        *((name, np.bool_) for name in ("followed", "summed", "vital", "ee")),
     ],
     align=True,
 )
 
-ORIGIN, NEWEST, ROWS, FOLDED, SUMMED, FULLEST = range(6)
+ORIGIN, NEWEST, TAKEN, POOL_FROM, ROWS, FOLDED, SUMMED, FULLEST = range(8)
 """Positions in `cursor`. `ORIGIN` and `NEWEST` are the times of the first and the newest reading.
-`ROWS` counts the table's rows, `FOLDED` those that `marks` and `circles` hold, and `SUMMED`
-those in the Eigen-entropy sums. `FULLEST` is the most values of one channel in the open slot."""
+`TAKEN` counts the values that have been reviewed. Those from before the time `POOL_FROM` are in
+their slots already. `ROWS` counts the table's rows, `FOLDED` those that `marks` and `circles` hold,
+and `SUMMED` those in the Eigen-entropy sums. `FULLEST` is the most values of one channel in the
+open slot."""
 
-SIZE, EARLIER_SIZE, SEEN, BEFORE_SEEN = range(4)
-"""In `marks`, for each channel: the number of values in the open slot and in the slot before, and
-the last two closed rows that have the channel."""
+SIZE, SORTED, EARLIER_SIZE, SEEN, BEFORE_SEEN = range(5)
+"""In `marks`, for each channel: the number of values in the open slot, how many of them are in
+order, the number in the slot before, and the last two closed rows that have the channel."""
 
 
 class Plan(NamedTuple):
@@ -50,6 +52,24 @@ class Plan(NamedTuple):
     sofa_at: int
     """Comfort care is written just before."""
     deterioration_at: int
+
+
+class Scratch(NamedTuple):
+    """Arrays to work in, which hold nothing between calls.
+
+    The step keeps Python's global lock, so all stays and threads can share one set.
+    """
+
+    fresh: NDArray[np.float64]
+    """A value for each channel."""
+    scores: NDArray[np.float64]
+    profile: NDArray[np.float64]
+    """Of BLS entropy."""
+    rows: NDArray[np.float64]
+    coarse: NDArray[np.float64]
+    products: NDArray[np.float64]
+    work: NDArray[np.float64]
+    entropies: NDArray[np.float64]
 
 
 class SubjectFacts(NamedTuple):
@@ -91,13 +111,11 @@ class State(NamedTuple):
 
 def empty_state(plan: Plan, origin: Millis, capacity: int) -> State:
     width, window = len(plan.channels), plan.chords.shape[1] // 2
-    marks = np.empty((width, 4), np.int64)
-    marks[:] = 0, 0, -1, -1
     return State(
-        np.array([origin, origin, 0, 0, 0, 0], np.int64),
+        np.array([origin, origin, 0, origin, 0, 0, 0, 0], np.int64),
         np.empty(capacity, np.int64),
         np.empty((capacity, width)),
-        marks,
+        np.zeros((width, BEFORE_SEEN + 1), np.int64),
         np.empty((2, width, 4)),
         np.zeros((len(plan.bls), CIRCLE_ROWS, window), np.int64),
     )

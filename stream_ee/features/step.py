@@ -1,26 +1,24 @@
-"""The compiled step: take in a reading, then describe the stay as it stands.
-
-A compiled function that makes no array is marked `_nrt=False`, here and in the files that this one
-calls. That stops numba from counting references to each argument at each call, which is slow.
-"""
+"""The compiled step: take in a reading, then describe the stay as it stands."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_ee.clinical.artefacts import BELIEVED, DOUBT
 from stream_ee.clinical.bedside import bedside_scores
 from stream_ee.clinical.deterioration import describe_deterioration
 from stream_ee.clinical.kdigo import kdigo, urine_rate, urine_volume
 from stream_ee.clinical.kdigo_log import Log
 from stream_ee.clinical.sofa import describe_sofa
+from stream_ee.clinical.time import Millis
 from stream_ee.entropy.kernels.compiler import compiled
 from stream_ee.entropy.kernels.cumulative import Sums
 from stream_ee.features import columns as at
 from stream_ee.features.bls import describe_events, fold_events
 from stream_ee.features.eigen import describe_entropy
 from stream_ee.features.pool import put, summarise, take_out
-from stream_ee.features.review import Review, fresh_values, review_reading, rewind
+from stream_ee.features.review import Review, review_reading, rewind, write_fresh
 from stream_ee.features.state import (
     BEFORE_SEEN,
     EARLIER_SIZE,
@@ -28,23 +26,30 @@ from stream_ee.features.state import (
     FULLEST,
     NEWEST,
     ORIGIN,
+    POOL_FROM,
     ROWS,
     SEEN,
     SIZE,
+    SORTED,
+    TAKEN,
     Plan,
+    Scratch,
     State,
     SubjectFacts,
 )
 from stream_ee.features.windows import describe_channel
 
-EVERY, NEWEST_ONLY, LATE, AMENDED = range(4)
-"""Which readings `advance` describes. `LATE` is the newest, just after a late one.
-`AMENDED` is the newest too, which has gained or changed a value and is taken in again."""
+UNCHANGED = 2**62
+"""Later than any reading."""
+
+_VALUES_A_CALL = 50_000
+"""About 5 ms of work, after which other threads get their turn."""
 
 
-@compiled()
+@compiled(_nrt=False)
 def advance(
     plan: Plan,
+    scratch: Scratch,
     state: State,
     review: Review,
     sums: Sums,
@@ -53,57 +58,83 @@ def advance(
     times: NDArray[np.int64],
     channels: NDArray[np.int16],
     values: NDArray[np.float64],
-    taken: int,
-    mode: int,
+    changed: Millis,
+    every: bool,
     out: NDArray[np.float64],
-) -> tuple[int, int]:
-    """Take in the values from `taken` on, none of them earlier than the open slot.
+) -> int:
+    """Take in the values that are new, and again those from the reading at `changed` on.
 
-    Stops early when `out` or the state is full. Returns the values taken and the rows written.
+    It describes `every` reading, or else only the newest. It stops early when `out` or the state
+    is full, and returns the number of rows written.
     """
     cursor, written = state.cursor, 0
-    if mode == AMENDED:
-        taken = int(rewind(review, np.int64(0)))
-        for i in range(taken, len(times)):
-            take_out(state, channels[i], times[i])
-    while written < len(out):
-        if taken < len(times):
-            if cursor[ROWS] == len(state.slots) or cursor[FULLEST] == state.pool.shape[2]:
-                break
-            time = times[taken]
-            cursor[NEWEST] = max(cursor[NEWEST], time)
-            slot = (time - cursor[ORIGIN] + plan.slot // 2) // plan.slot
+    if changed <= cursor[NEWEST] or cursor[TAKEN] == len(times):
+        _go_back(plan, state, review, times, min(changed, cursor[NEWEST]))
+    enough = cursor[TAKEN] + _VALUES_A_CALL
+    while written < len(out) and cursor[TAKEN] < enough:
+        if cursor[ROWS] == len(state.slots) or cursor[FULLEST] == state.pool.shape[2]:
+            break
+        start = cursor[TAKEN]
+        stop = review_reading(plan, scratch, review, subject, times, channels, values, start)
+        time, cursor[TAKEN] = times[start], stop
+        if time >= cursor[POOL_FROM]:
+            cursor[NEWEST], slot = time, _slot_of(plan, state, time)
             if cursor[ROWS] == 0 or slot > state.slots[cursor[ROWS] - 1]:
-                _open(plan, state, slot)
-            stop = review_reading(plan, review, subject, times, channels, values, np.int64(taken))
-            for i in range(taken, stop):
-                if not review.doubts[i]:
+                if cursor[ROWS]:
+                    summarise(plan, state, False)
+                _open(state, slot)
+            for i in range(start, stop):
+                if review.latest[channels[i], DOUBT] == BELIEVED:
                     put(state, channels[i], time, values[i])
-            taken = int(stop)
-        if mode == EVERY or taken == len(times):
-            _describe(plan, state, review, subject, log, out[written])
-            describe_entropy(plan, state, sums, mode == LATE, out[written])
+        if every or stop == len(times):
+            _describe(plan, scratch, state, review, subject, log, out[written])
+            describe_entropy(plan, scratch, state, sums, out[written])
             written += 1
-            if taken == len(times):
-                break
-    return taken, written
+    return written
 
 
 @compiled(_nrt=False)
-def _open(plan: Plan, state: State, slot: int) -> None:
+def _slot_of(plan: Plan, state: State, time: Millis) -> int:
+    return int(time - state.cursor[ORIGIN] + plan.slot // 2) // plan.slot
+
+
+@compiled(_nrt=False)
+def _go_back(
+    plan: Plan, state: State, review: Review, times: NDArray[np.int64], changed: Millis
+) -> None:
+    """Forget all from `changed` on. A closed slot is filled again from its start."""
+    cursor, slot = state.cursor, _slot_of(plan, state, changed)
+    if slot == state.slots[cursor[ROWS] - 1]:
+        cursor[POOL_FROM] = changed
+        take_out(state, changed)
+    else:
+        cursor[POOL_FROM] = cursor[ORIGIN] + slot * plan.slot - plan.slot // 2
+        while cursor[ROWS] and state.slots[cursor[ROWS] - 1] >= slot:
+            cursor[ROWS] -= 1
+        _open(state, slot)
+        cursor[FOLDED] = 0
+    unchanged = cursor[TAKEN]
+    while unchanged and times[unchanged - 1] >= cursor[POOL_FROM]:
+        unchanged -= 1
+    cursor[TAKEN] = rewind(review.saves, unchanged)
+
+
+@compiled(_nrt=False)
+def _open(state: State, slot: int) -> None:
     rows, marks = state.cursor[ROWS], state.marks
-    if rows:
-        summarise(plan, state, np.bool_(False))
     adjacent = rows > 0 and state.slots[rows - 1] == slot - 1
     for channel in range(len(marks)):
         marks[channel, EARLIER_SIZE] = marks[channel, SIZE] if adjacent else 0
-        marks[channel, SIZE] = 0
+        marks[channel, SIZE] = marks[channel, SORTED] = 0
     state.slots[rows], state.cursor[ROWS], state.cursor[FULLEST] = slot, rows + 1, 0
 
 
-@compiled()
+@compiled(_nrt=False)
 def _fold(plan: Plan, state: State) -> None:
     marks = state.marks
+    if state.cursor[FOLDED] == 0:
+        for channel in range(len(marks)):
+            marks[channel, BEFORE_SEEN] = marks[channel, SEEN] = -1
     for row in range(state.cursor[FOLDED], state.cursor[ROWS] - 1):
         for channel in range(len(marks)):
             if not math.isnan(state.table[row, channel]):
@@ -112,9 +143,10 @@ def _fold(plan: Plan, state: State) -> None:
     state.cursor[FOLDED] = state.cursor[ROWS] - 1
 
 
-@compiled()
+@compiled(_nrt=False)
 def _describe(
     plan: Plan,
+    scratch: Scratch,
     state: State,
     review: Review,
     subject: SubjectFacts,
@@ -128,16 +160,17 @@ def _describe(
     for i in range(len(out)):
         out[i] = np.nan
 
-    fresh = fresh_values(plan, review.latest, float(now))
+    fresh = scratch.fresh
+    write_fresh(plan, review.latest, float(now), fresh)
     for channel in range(len(fresh)):
         if not math.isnan(fresh[channel]) and plan.channels[channel]["at"] >= 0:
             rule = plan.channels[channel]
             describe_channel(state, channel, rule["followed"], out, rule["at"])
-    describe_events(plan, state, out)
+    describe_events(plan, state, scratch.profile, out)
 
     kdigo(log, subject.kdigo, now, out[at.KDIGO_AT :])
-    for i, hours in enumerate(at.URINE_HOURS):
-        out[at.URINE_AT + i] = urine_rate(log, subject.kdigo, now, float(hours))
+    for i in range(len(at.URINE_HOURS)):
+        out[at.URINE_AT + i] = urine_rate(log, subject.kdigo, now, float(at.URINE_HOURS[i]))
     bedside_scores(subject.criteria, fresh, out[at.BEDSIDE_AT :])
     for i in range(len(plan.ratios) // 2):
         above = out[plan.channels[plan.ratios[2 * i]]["at"] + at.LAST]

@@ -9,62 +9,72 @@ from stream_ee.entropy.kernels.compiler import compiled
 from stream_ee.entropy.kernels.spectrum import spectral_entropies
 
 
-@compiled()
 def fill_gaps(rows: Floats) -> Floats:
     """Each channel less its first value, with gaps carried forward and empty rows left out.
 
     Before its first value a channel is 0, which is the same as back-filling it.
     """
+    filled = np.array(rows, np.float64, order="C")
+    return filled[: fill_in_place(filled)]
+
+
+@compiled(_nrt=False)
+def fill_in_place(rows: Floats) -> int:
+    """Overwrite the first rows with what `fill_gaps` gives, and return how many that is."""
     length, width = rows.shape
-    filled = np.empty((length, width))
-    first = np.empty(width)
-    for j in range(width):
-        first[j] = math.nan
     n = 0
     for i in range(length):
         measured = False
         for j in range(width):
-            if math.isnan(rows[i, j]):
-                filled[n, j] = filled[n - 1, j] if n else 0.0
-            else:
-                measured = True
-                if math.isnan(first[j]):
-                    first[j] = rows[i, j]
-                filled[n, j] = rows[i, j] - first[j]
+            rows[n, j] = rows[i, j]
+            measured |= not math.isnan(rows[i, j])
         n += measured
-    return filled[:n]
-
-
-@compiled()
-def deviation_products(filled: Floats) -> Floats:
-    """Σ|xⱼ − μⱼ||xₖ − μₖ| for k ≤ j, from rows that `fill_gaps` made."""
-    n, width = filled.shape
-    mean, distance, products = np.zeros(width), np.empty(width), np.zeros((width, width))
-    for i in range(n):
-        for j in range(width):
-            mean[j] += filled[i, j]
     for j in range(width):
-        mean[j] /= max(n, 1)
-    for i in range(n):
-        for j in range(width):
-            distance[j] = abs(filled[i, j] - mean[j])
-            for k in range(j + 1):
-                products[j, k] += distance[j] * distance[k]
-    return products
+        first, carried = math.nan, 0.0
+        for i in range(n):
+            if math.isnan(first):
+                first = rows[i, j]
+            if not math.isnan(rows[i, j]):
+                carried = rows[i, j] - first
+            rows[i, j] = carried
+    return n
+
+
+@compiled(_nrt=False)
+def write_products(filled: Floats, products: Floats, lane: int) -> None:
+    """Write Σ|xⱼ − μⱼ||xₖ − μₖ| at [j, k, lane] for k ≤ j. The filled rows are overwritten."""
+    n, width = filled.shape
+    for j in range(width):
+        mean = 0.0
+        for i in range(n):
+            mean += filled[i, j]
+        mean /= n
+        for i in range(n):
+            filled[i, j] = abs(filled[i, j] - mean)
+        for k in range(j + 1):
+            total = 0.0
+            for i in range(n):
+                total += filled[i, j] * filled[i, k]
+            products[j, k, lane] = total
+
+
+@compiled(_nrt=False)
+def count_varying(products: Floats, lane: int) -> int:
+    varying = 0
+    for j in range(len(products)):
+        varying += products[j, j, lane] > 0
+    return varying
 
 
 @compiled()
 def spectral_entropy(products: Floats) -> float:
-    """EE from the lower triangle of the deviation products, without the constant channels."""
-    width, varying = len(products), 0
-    for j in range(width):
-        varying += products[j, j] > 0
-    if varying < 2:
-        return math.nan
-    return float(spectral_entropies(products.copy().reshape(width, width, 1))[0])
+    """EE from deviation products that have one lane. NaN with under two varying channels."""
+    return math.nan if count_varying(products, 0) < 2 else float(spectral_entropies(products)[0])
 
 
 @compiled()
 def block_entropy(rows: Floats) -> float:
     """EE of rows × channels, in which NaN is a gap. NaN with under two varying channels."""
-    return spectral_entropy(deviation_products(fill_gaps(rows)))
+    filled, products = rows.copy(), np.empty((rows.shape[1], rows.shape[1], 1))
+    write_products(filled[: fill_in_place(filled)], products, 0)
+    return spectral_entropy(products)

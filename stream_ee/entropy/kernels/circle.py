@@ -16,26 +16,22 @@ T, U, BITS = range(3)
 CIRCLE_ROWS = 3
 """An empty circle is `np.zeros((CIRCLE_ROWS, window), np.int64)`."""
 
-
-@compiled(inline="always")
-def _unit(window: int) -> float:
-    """What 1 is in fixed point: no chord passes 2, so a full circle stays within 2⁶²."""
-    return 2.0**61 / window
+_ONE = 2.0**61
+"""Divided by the window, this is 1 in fixed point. No chord passes 2, so a sum stays within 2⁶²."""
 
 
-@compiled()
 def chord_table(window: int) -> Integers:
     """The terms of T and U by distance, twice round. Circles of one size can share it."""
     chords = np.zeros((2, 2 * window), np.int64)
     for distance in range(1, window):
         chord = 2 * math.sin(math.pi * min(distance, window - distance) / window)
         for at in (distance, distance + window):
-            chords[T, at] = round(chord * _unit(window))
-            chords[U, at] = round(chord * math.log(chord) * _unit(window))
+            chords[T, at] = round(chord * (_ONE / window))
+            chords[U, at] = round(chord * math.log(chord) * (_ONE / window))
     return chords
 
 
-@compiled()
+@compiled(_nrt=False)
 def set_bit(circle: Integers, chords: Integers, step: int, bit: int) -> int:
     """Set the bit of `step`, and return the one that it replaces. Setting that back undoes it."""
     window = circle.shape[1]
@@ -50,27 +46,27 @@ def set_bit(circle: Integers, chords: Integers, step: int, bit: int) -> int:
     return int(old)
 
 
-@compiled()
+@compiled(_nrt=False)
 def write_profile(circle: Integers, newest: int, out: Floats) -> int:
     """Write the profile of the window that ends at step `newest`, oldest event first.
 
     Returns the number of events. With fewer than three, their values are NaN.
     """
     window = circle.shape[1]
-    places = np.empty(window, np.int64)
     events, at = 0, newest % window
+    # `out` first holds the events' places.
     for _ in range(window):
         at = at + 1 if at + 1 < window else 0
-        places[events] = at
+        out[events] = at
         events += circle[BITS, at]
-    norm, unit = 1 / math.log(max(events - 1, 2)), 1 / _unit(window)
+    norm, unit = 1 / math.log(max(events - 1, 2)), 1 / (_ONE / window)
     for i in range(events):
-        total, weighted = circle[T, places[i]], circle[U, places[i]]
+        total, weighted = circle[T, int(out[i])], circle[U, int(out[i])]
         out[i] = (math.log(total * unit) - weighted / total) * norm if events > 2 else math.nan
     return events
 
 
-@compiled()
+@compiled(_nrt=False)
 def profile_with(circle: Integers, chords: Integers, step: int, bit: int, out: Floats) -> int:
     """`write_profile` as if `step` were the newest and had this bit. The circle is unchanged."""
     old = set_bit(circle, chords, step, bit)

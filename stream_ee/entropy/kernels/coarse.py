@@ -11,47 +11,60 @@ from stream_ee.entropy.kernels.compiler import compiled
 # (1 + z⁻¹)² / 2((1 + d) + (1 − d)z⁻²), with these dampings d.
 DAMPINGS = (math.sin(math.pi / 8), math.sin(3 * math.pi / 8))
 
+FILTER_ROWS = 4
+"""The filter remembers two rows for each of its sections."""
 
-@compiled()
-def upsample(filled: Floats, memory: Floats) -> Floats:
-    """Twice the rows: a zero after each, then the causal low-pass filter with a gain of 2.
 
-    `memory` is sections × 2 × channels, zero at first, and carries a stream from call to call.
+def coarsen(filled: Floats, scale: float) -> Floats:
+    """Rows that `fill_gaps` made, at one scale."""
+    out = np.empty((2 * len(filled) + FILTER_ROWS, filled.shape[1]))
+    return out[: write_coarse(filled, float(scale), out)]
+
+
+@compiled(_nrt=False)
+def write_coarse(filled: Floats, scale: float, out: Floats) -> int:
+    """Write what `coarsen` gives, and return how many rows that is.
+
+    `out` must have twice the rows, and `FILTER_ROWS` more.
+    """
+    halves = int(2 * scale + 0.5)
+    if halves % 2 == 0:
+        return write_means(filled, halves // 2, out)
+    dense, memory = out[: 2 * len(filled)], out[2 * len(filled) :]
+    for i in range(FILTER_ROWS):
+        for j in range(out.shape[1]):
+            memory[i, j] = 0.0
+    upsample(filled, memory, dense)
+    return write_means(dense, halves, out)
+
+
+@compiled(_nrt=False)
+def upsample(filled: Floats, memory: Floats, dense: Floats) -> None:
+    """Write twice the rows: a zero after each, then the causal low-pass filter with a gain of 2.
+
+    `memory` is `FILTER_ROWS` × channels, zero at first, and carries a stream from call to call.
     """
     n, width = filled.shape
-    dense = np.zeros((2 * n, width))
     for i in range(2 * n):
-        if i % 2 == 0:
-            for j in range(width):
-                dense[i, j] = 2 * filled[i // 2, j]
+        for j in range(width):
+            dense[i, j] = 0.0 if i % 2 else 2 * filled[i // 2, j]
         for section in range(2):
-            damping = DAMPINGS[section]
+            damping, first, second = DAMPINGS[section], 2 * section, 2 * section + 1
             gain, feedback = 0.5 / (1 + damping), (1 - damping) / (1 + damping)
             for j in range(width):
                 x = gain * dense[i, j]
-                dense[i, j] = x + memory[section, 0, j]
-                memory[section, 0, j] = 2 * x + memory[section, 1, j]
-                memory[section, 1, j] = x - feedback * dense[i, j]
-    return dense
+                dense[i, j] = x + memory[first, j]
+                memory[first, j] = 2 * x + memory[second, j]
+                memory[second, j] = x - feedback * dense[i, j]
 
 
-@compiled()
-def block_means(rows: Floats, block: int) -> Floats:
-    """The mean of each whole block of rows. Rows left over are dropped."""
-    means = np.zeros((len(rows) // block, rows.shape[1]))
-    for i in range(len(means)):
-        for row in range(i * block, (i + 1) * block):
-            for j in range(rows.shape[1]):
-                means[i, j] += rows[row, j]
+@compiled(_nrt=False)
+def write_means(rows: Floats, block: int, means: Floats) -> int:
+    """Write each whole block's mean, and return their number. `means` may be `rows` itself."""
+    for i in range(len(rows) // block):
         for j in range(rows.shape[1]):
-            means[i, j] /= block
-    return means
-
-
-@compiled()
-def coarsen(filled: Floats, scale: float) -> Floats:
-    """Rows that `fill_gaps` made, at one scale."""
-    halves = round(2 * scale)
-    if halves % 2 == 0:
-        return block_means(filled, halves // 2)
-    return block_means(upsample(filled, np.zeros((2, 2, filled.shape[1]))), halves)
+            total = 0.0
+            for row in range(i * block, (i + 1) * block):
+                total += rows[row, j]
+            means[i, j] = total / block
+    return len(rows) // block

@@ -4,37 +4,82 @@ numba's own cache looks only at the function's file, so it would go on running a
 rule after an edit to a function or a number in another file.
 """
 
+import logging
 import os
 import re
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property, update_wrapper
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_dir
+
+from stream_ee.entropy.kernels.linking import OuterCompiler, inner_type
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^from (stream_ee[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_DEFAULTS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
 
 
 def compiled(**options: Any) -> Callable[[_Function], _Function]:
-    """`numba.njit`, cached where there is a folder to write to."""
+    """`numba.njit`, cached where there is a folder to write to. Division by zero does not raise.
 
-    def decorate(function: _Function) -> _Function:
+    Give `_nrt=False` to a function that makes no array. numba then counts no references in it,
+    which makes it faster to compile and to run.
+    """
+    return lambda function: cast(_Function, _Compiled(function, _DEFAULTS | options))
+
+
+class _Compiled:
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self._function, self._options = function, options
+        update_wrapper(self, function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._outer(*arguments)
+
+    @cached_property
+    def _outer(self) -> Any:
         # The setting is for the whole process, and other libraries must keep their own.
-        theirs = numba.config.CACHE_LOCATOR_CLASSES
-        numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{SourceLocator.__name__}"
-        try:
-            return numba.njit(cache=cache_folder() is not None, **options)(function)
-        finally:
-            numba.config.CACHE_LOCATOR_CLASSES = theirs
+        with global_compiler_lock:
+            theirs = numba.config.CACHE_LOCATOR_CLASSES
+            numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{SourceLocator.__name__}"
+            try:
+                cached = cache_folder() is not None
+                jit = numba.njit(cache=cached, pipeline_class=_Compiler, **self._options)
+                return jit(self._function)
+            finally:
+                numba.config.CACHE_LOCATOR_CLASSES = theirs
 
-    return decorate
+    @cached_property
+    def _numba_type_(self) -> Any:
+        return inner_type(self._function, self._options)
+
+
+class _Compiler(OuterCompiler):
+    """numba uses it only for what is not in the cache."""
+
+    def define_pipelines(self) -> Any:
+        _say_that_it_compiles()
+        return super().define_pipelines()
+
+
+@cache
+def _say_that_it_compiles() -> None:
+    again = (
+        "Later runs start at once."
+        if cache_folder()
+        else "To do it only once, set NUMBA_CACHE_DIR to a folder that can be written."
+    )
+    logging.getLogger("stream_ee").warning(
+        "Compiling stream-ee's calculations for this machine, which takes some seconds. %s", again
+    )
 
 
 @cache

@@ -21,6 +21,8 @@ from stream_ee.entropy.kernels.compiler import compiled
 from stream_ee.entropy.kernels.heap import pop, push
 
 FIRST, PIVOT, SUM, SQUARES = range(4)
+_SHIFTED, _DISTANCE, _TERMS = range(4, 7)
+"""These columns of `channels` are for work within one call. `_TERMS` is the first of three."""
 # A side (−1, 0 or 1) indexes `groups` and `sizes` as it is, −1 being the last.
 BELOW, TIED, ABOVE = -1, 0, 1
 
@@ -36,52 +38,50 @@ class Sums(NamedTuple):
     """Of the three terms of every two channels. The whole is this plus its transpose."""
 
 
-@compiled()
 def empty_sums(width: int, capacity: int) -> Sums:
-    channels = np.zeros((width, 4))
-    for j in range(width):
-        channels[j, FIRST] = math.nan
-    return Sums(
+    sums = Sums(
         np.empty((width, capacity)),
         np.empty((width, 3, capacity), np.int32),
         np.zeros((width, 3), np.int32),
-        channels,
+        np.zeros((width, _TERMS + 3)),
         np.zeros((3 * width, 3 * width)),
     )
+    sums.channels[:, FIRST] = math.nan
+    return sums
 
 
-@compiled()
+def with_room(sums: Sums) -> Sums:
+    """These sums if another row fits, or else ones of twice the capacity that replace them."""
+    if row_count(sums) < sums.values.shape[1]:
+        return sums
+    return sums._replace(values=np.tile(sums.values, 2), groups=np.tile(sums.groups, 2))
+
+
+@compiled(_nrt=False)
+def clear(sums: Sums) -> None:
+    for j in range(len(sums.channels)):
+        sums.channels[j, FIRST] = math.nan
+        sums.channels[j, PIVOT] = sums.channels[j, SUM] = sums.channels[j, SQUARES] = 0.0
+        sums.sizes[j, BELOW] = sums.sizes[j, TIED] = sums.sizes[j, ABOVE] = 0
+    for a in range(len(sums.products)):
+        for b in range(len(sums.products)):
+            sums.products[a, b] = 0.0
+
+
+@compiled(_nrt=False)
 def row_count(sums: Sums) -> int:
     return int(sums.sizes[0, BELOW] + sums.sizes[0, TIED] + sums.sizes[0, ABOVE])
 
 
-@compiled()
-def with_room(sums: Sums) -> Sums:
-    """These sums if another row fits, or else ones of twice the capacity that replace them."""
-    width, capacity = sums.values.shape
-    if row_count(sums) < capacity:
-        return sums
-    values = np.empty((width, 2 * capacity + 1))
-    groups = np.empty((width, 3, 2 * capacity + 1), np.int32)
-    for j in range(width):
-        for i in range(capacity):
-            values[j, i] = sums.values[j, i]
-            for side in range(3):
-                groups[j, side, i] = sums.groups[j, side, i]
-    return Sums(values, groups, sums.sizes, sums.channels, sums.products)
-
-
-@compiled()
+@compiled(_nrt=False)
 def add_row(sums: Sums, row: Floats) -> None:
     """Take in a row, for which there must be room. NaN is a gap, and all gaps is no row."""
     values, groups, sizes, channels, products = sums
     n = row_count(sums)
-    shifted = np.empty(len(row))
-    if not _shift(sums, row, shifted):
+    if not _shift(sums, row):
         return
-    terms = np.empty(3 * len(row))
     for j in range(len(row)):
-        x = values[j, n] = shifted[j]
+        x = values[j, n] = channels[j, _SHIFTED]
         if math.isnan(channels[j, FIRST]):
             channels[j, FIRST] = row[j]
         channels[j, SUM] += x
@@ -89,59 +89,66 @@ def add_row(sums: Sums, row: Floats) -> None:
         side = (x > channels[j, PIVOT]) - (x < channels[j, PIVOT])
         push(groups[j, side], sizes[j, side], values[j], side, n)
         sizes[j, side] += 1
-        terms[3 * j], terms[3 * j + 1], terms[3 * j + 2] = side * x, side, side == TIED
-        for a in range(3 * j, 3 * j + 3):
-            for b in range(3 * j):
-                products[a, b] += terms[a] * terms[b]
+        channels[j, _TERMS], channels[j, _TERMS + 1] = side * x, side
+        channels[j, _TERMS + 2] = side == TIED
+        for k in range(j):
+            for a in range(3):
+                for b in range(3):
+                    term = channels[j, _TERMS + a] * channels[k, _TERMS + b]
+                    products[3 * j + a, 3 * k + b] += term
 
 
 @compiled()
 def entropy_with(sums: Sums, row: Floats) -> float:
     """EE if `row` were added, which it is not. A row of NaN gives the EE as it stands."""
-    return spectral_entropy(products_with(sums, row))
+    products = np.empty((len(row), len(row), 1))
+    write_products_with(sums, row, products, 0)
+    return spectral_entropy(products)
 
 
-@compiled()
-def products_with(sums: Sums, row: Floats) -> Floats:
-    """Σ|xⱼ − μⱼ||xₖ − μₖ| for k ≤ j. Pivots may move, which changes no later result."""
+@compiled(_nrt=False)
+def write_products_with(sums: Sums, row: Floats, out: Floats, lane: int) -> int:
+    """`write_products` of the rows so far and `row`. Returns how many rows that is.
+
+    Pivots may move, which changes no later result.
+    """
     width, channels, products = len(row), sums.channels, sums.products
-    shifted = np.empty(width)
-    extra = _shift(sums, row, shifted)
-    n = max(row_count(sums) + extra, 1)
-    weights, distance = np.empty(3 * width), np.empty(width)
-    result = np.zeros((width, width))
+    extra = _shift(sums, row)
+    n = row_count(sums) + extra
     for j in range(width):
-        x = shifted[j] if extra else 0.0
-        mean = (channels[j, SUM] + x) / n
+        x = channels[j, _SHIFTED] if extra else 0.0
+        mean = (channels[j, SUM] + x) / n if n else 0.0
         _follow(sums, j, mean)
-        weights[3 * j], weights[3 * j + 1] = 1.0, -mean
-        weights[3 * j + 2] = abs(channels[j, PIVOT] - mean)
-        distance[j] = abs(x - mean) if extra else 0.0
-        result[j, j] = channels[j, SQUARES] + x * x - n * mean * mean
+        channels[j, _TERMS], channels[j, _TERMS + 1] = 1.0, -mean
+        channels[j, _TERMS + 2] = abs(channels[j, PIVOT] - mean)
+        channels[j, _DISTANCE] = abs(x - mean) if extra else 0.0
+        out[j, j, lane] = channels[j, SQUARES] + x * x - n * mean * mean
     for j in range(width):
         for k in range(j):
-            total = distance[j] * distance[k]
-            for a in range(3 * j, 3 * j + 3):
-                for b in range(3 * k, 3 * k + 3):
-                    total += weights[a] * weights[b] * (products[a, b] + products[b, a])
-            result[j, k] = total
-    return result
+            total = channels[j, _DISTANCE] * channels[k, _DISTANCE]
+            for a in range(3):
+                for b in range(3):
+                    both = products[3 * j + a, 3 * k + b] + products[3 * k + b, 3 * j + a]
+                    total += channels[j, _TERMS + a] * channels[k, _TERMS + b] * both
+            out[j, k, lane] = total
+    return n
 
 
-@compiled()
-def _shift(sums: Sums, row: Floats, shifted: Floats) -> bool:
+@compiled(_nrt=False)
+def _shift(sums: Sums, row: Floats) -> bool:
     """Write the row as it would be stored, and say whether it holds any value."""
     n = row_count(sums)
     measured = False
     for j in range(len(row)):
         measured |= not math.isnan(row[j])
-        shifted[j] = row[j] - sums.channels[j, FIRST]
-        if math.isnan(shifted[j]):
-            shifted[j] = sums.values[j, n - 1] if n else 0.0
+        shifted = row[j] - sums.channels[j, FIRST]
+        if math.isnan(shifted):
+            shifted = sums.values[j, n - 1] if n else 0.0
+        sums.channels[j, _SHIFTED] = shifted
     return measured
 
 
-@compiled()
+@compiled(_nrt=False)
 def _follow(sums: Sums, j: int, mean: float) -> None:
     """Move channel j's pivot until no stored value lies between it and the mean."""
     values, groups, sizes = sums.values[j], sums.groups[j], sums.sizes[j]
@@ -154,7 +161,7 @@ def _follow(sums: Sums, j: int, mean: float) -> None:
             _move(sums, j, side, side * TIED)
 
 
-@compiled()
+@compiled(_nrt=False)
 def _move(sums: Sums, j: int, old: int, new: int) -> None:
     """Move the top row of one of channel j's sides to another, and correct the products."""
     values, groups, sizes, channels, products = sums

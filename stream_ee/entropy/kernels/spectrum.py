@@ -20,22 +20,41 @@ _NODES = np.exp(np.arange(-26, 29, _SPACING))
 _ROUNDING = 1e-10
 
 
+def work_for(width: int, lanes: int) -> Floats:
+    """An array for `write_entropies` to work in."""
+    return np.empty((2 * width + 3, max(lanes, len(_NODES))))
+
+
+_work_for = compiled()(work_for)
+
+
 @compiled()
 def spectral_entropies(products: Floats) -> Floats:
     """EE from channels × channels × matrices of deviation products, which it overwrites.
 
     An EE that is undefined, as fewer than two channels vary, is given as 0.
     """
-    _normalise(products)
-    _tridiagonalise(products)
-    return _entropies(products)
+    width, _, lanes = products.shape
+    entropies = np.empty(lanes)
+    write_entropies(products, _work_for(width, lanes), entropies)
+    return entropies
 
 
-@compiled(error_model="numpy", fastmath={"contract"})
-def _normalise(a: Floats) -> None:
+@compiled(_nrt=False)
+def write_entropies(products: Floats, work: Floats, entropies: Floats) -> None:
+    """`spectral_entropies`, in the caller's arrays."""
+    _normalise(products, work)
+    _tridiagonalise(products, work)
+    _entropies(products, work, entropies)
+
+
+@compiled(_nrt=False, fastmath={"contract"})
+def _normalise(a: Floats, work: Floats) -> None:
     """To C/m, whose eigenvalues add up to 1. A constant channel stays 0 and adds nothing."""
     width, _, lanes = a.shape
-    scale, varying = np.zeros((width, lanes)), np.zeros(lanes)
+    scale, varying = work, work[width]
+    for w in range(lanes):
+        varying[w] = 0.0
     for j in range(width):
         for w in range(lanes):
             varying[w] += a[j, j, w] > 0
@@ -47,13 +66,14 @@ def _normalise(a: Floats) -> None:
                 a[j, k, w] *= scale[j, w] * scale[k, w]
 
 
-@compiled(error_model="numpy", fastmath={"contract"})
-def _tridiagonalise(a: Floats) -> None:
+@compiled(_nrt=False, fastmath={"contract"})
+def _tridiagonalise(a: Floats, work: Floats) -> None:
     """Householder's reflections, which keep the eigenvalues (Golub and Van Loan, 8.3.1)."""
     width, _, lanes = a.shape
-    v, p, dot = np.empty((width, lanes)), np.empty((width, lanes)), np.empty(lanes)
+    v, p, dot = work[:width], work[width:], work[2 * width]
     for i in range(width - 1, 1, -1):
-        dot[:] = 0.0
+        for w in range(lanes):
+            dot[w] = 0.0
         for j in range(i):
             for w in range(lanes):
                 dot[w] += a[i, j, w] * a[i, j, w]
@@ -66,7 +86,8 @@ def _tridiagonalise(a: Floats) -> None:
         for j in range(i - 1):
             for w in range(lanes):
                 v[j, w] = a[i, j, w] * dot[w]
-        dot[:] = 0.0
+        for w in range(lanes):
+            dot[w] = 0.0
         for j in range(i):
             for w in range(lanes):
                 p[j, w] = a[j, j, w] * v[j, w]
@@ -86,17 +107,15 @@ def _tridiagonalise(a: Floats) -> None:
                     a[j, k, w] -= v[j, w] * p[k, w] + p[j, w] * v[k, w]
 
 
-@compiled(error_model="numpy", fastmath={"contract"})
-def _entropies(a: Floats) -> Floats:
+@compiled(_nrt=False, fastmath={"contract"})
+def _entropies(a: Floats, work: Floats, entropies: Floats) -> None:
     """−Σ λ ln λ of tridiagonal matrices, without finding the eigenvalues λ.
 
     −λ ln λ = ∫ λ/(1 + sλ) − λ/(1 + s) d(ln s), and Σ λ/(1 + sλ) is the derivative by s of
     ln det(I + sA), which follows from the pivots of its LDLᵀ factors.
     """
     width, _, lanes = a.shape
-    nodes = _NODES.copy()
-    entropies = np.empty(lanes)
-    inverse, growth, total = np.empty(len(nodes)), np.empty(len(nodes)), np.empty(len(nodes))
+    nodes, inverse, growth, total = _NODES, work[0], work[1], work[2]
     for w in range(lanes):
         for n in range(len(nodes)):
             inverse[n], growth[n], total[n] = 0.0, 0.0, -1 / (1 + nodes[n])
@@ -108,6 +127,8 @@ def _entropies(a: Floats) -> Floats:
                 inverse[n] = 1 / (1 + s * (diagonal - carried))
                 growth[n] = (diagonal - carried * (2 - s * growth[n])) * inverse[n]
                 total[n] += growth[n]
-        entropy = total.sum() * _SPACING
+        entropy = 0.0
+        for n in range(len(nodes)):
+            entropy += total[n]
+        entropy *= _SPACING
         entropies[w] = entropy if entropy > _ROUNDING else 0.0
-    return entropies
