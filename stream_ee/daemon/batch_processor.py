@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from stream_ee.clinical.clock import now
@@ -41,7 +42,8 @@ class BatchProcessor:
         stalls: StallDetector | None = None,
     ) -> None:
         self.store, self._route, self._stalls = store, route, stalls
-        self.engine = Engine(pipeline, timing, store.uptime(), store.open_alerts())
+        helper = ThreadPoolExecutor(1, "models")
+        self.engine = Engine(pipeline, timing, store.uptime(), store.open_alerts(), helper)
         self.engine.load(store.subjects(store.active()))
         self.observers: list[Callable[[Batch], None]] = []
         """Each is called with every batch, once it is stored."""

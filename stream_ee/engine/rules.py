@@ -14,9 +14,10 @@ from stream_ee.clinical.time import Millis
 from stream_ee.engine import parts
 from stream_ee.engine.active_alerts import ActiveAlerts
 from stream_ee.engine.alert import Alert, Evidence
+from stream_ee.engine.assessor import Assessor
 from stream_ee.engine.hindsight import changed_from, find_grounds
 from stream_ee.engine.rule_state import AlertMemory, Incomplete, Known
-from stream_ee.engine.subject import Subject, View
+from stream_ee.engine.subject import Subject
 from stream_ee.engine.uptime import UptimeClock
 from stream_ee.engine.worsening import findings_of, forget_slips, worsened
 from stream_ee.events.inputs import Admission, Entry, Event, MarkKnown, Reading, Void
@@ -25,8 +26,11 @@ from stream_ee.models.pipeline import Pipeline
 
 
 class ClinicalRules:
-    def __init__(self, pipeline: Pipeline, alerts: ActiveAlerts, uptime: UptimeClock) -> None:
+    def __init__(
+        self, pipeline: Pipeline, assessor: Assessor, alerts: ActiveAlerts, uptime: UptimeClock
+    ) -> None:
         self._pipeline, self._alerts, self._uptime = pipeline, alerts, uptime
+        self._reasons = assessor.reasons
         self._profile, self._slot = pipeline.profile, pipeline.profile.slot
 
     def follow(self, subject: Subject, entry: Entry, newest: Millis | None, corrects: bool) -> None:
@@ -207,10 +211,6 @@ class ClinicalRules:
     def _feature(self, subject: Subject, name: str) -> float:
         features = subject.view.features
         return math.nan if features is None else features[self._pipeline.layout.index[name]]
-
-    def _reasons(self, view: View, condition: ClinicalCondition) -> list[Reason]:
-        assert view.features is not None
-        return self._pipeline.explain(view.features, condition, view.bounds or {})
 
     def _evidence(
         self, subject: Subject, condition: ClinicalCondition, at: Assessment, reasons: list[Reason]
