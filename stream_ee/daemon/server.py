@@ -73,11 +73,15 @@ def _listen(settings: Settings) -> socket.socket:
     host, port = settings.address
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise InputError(
             f"Cannot serve HTTP on {settings.http}: {error.strerror}. Choose another --http."
         ) from None
+    # Connections inherit this. Without it, each answer's body waits about 40 ms for the client to
+    # acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def stop_signal() -> asyncio.Event:
