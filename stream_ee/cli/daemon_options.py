@@ -15,7 +15,12 @@ Profile = Annotated[
     str | None, typer.Option(metavar="P", help="human, swine, or a profile's TOML file.")
 ]
 Broker = Annotated[
-    str | None, typer.Option(metavar="URL", help="mqtt://HOST:PORT, or mqtts:// for TLS.")
+    str | None,
+    typer.Option(
+        metavar="URL",
+        help="mqtt://HOST:PORT, or mqtts:// for TLS. To run as a cluster's worker, "
+        "nats://HOST:PORT,nats://HOST:PORT,… or tls://.",
+    ),
 ]
 Prefix = Annotated[
     str | None, typer.Option(help="The topics' first level.", show_default="stream-ee")

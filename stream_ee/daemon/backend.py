@@ -12,8 +12,7 @@ from stream_ee.clinical.assessment import Assessment
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import Millis
-from stream_ee.daemon.batch_processor import Batch
-from stream_ee.daemon.daemon import Daemon
+from stream_ee.daemon.base import BaseDaemon
 from stream_ee.engine.alert import Alert
 from stream_ee.engine.chart import Chart
 from stream_ee.engine.subject import Subject
@@ -35,11 +34,11 @@ T = TypeVar("T")
 class DaemonBackend:
     """Implements `web.backend.Backend`, where each method is described."""
 
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: BaseDaemon) -> None:
         self._daemon = daemon
         self.pipeline, self.shadow = daemon.pipeline, daemon.settings.shadow
         self.validator = Validator(daemon.pipeline.profile, daemon.settings.timezone)
-        self.expected_interval = daemon.engine.interval
+        self.expected_interval = daemon.engine_of(None).interval
         self._fhir = FhirIntake(
             self.validator,
             daemon.settings.timezone,
@@ -47,9 +46,12 @@ class DaemonBackend:
             daemon.store.writer,
             daemon.processor.record,
             daemon.settings.fhir_units,
-            daemon.engine.has_open_stay,
+            lambda name: daemon.engine_of(name).has_open_stay(name),
         )
         self._users, self._audit = Users(daemon.store.db), AuditLog(daemon.store.writer)
+
+    async def catch_up(self) -> None:
+        pass
 
     def user(self, token: str) -> User | None:
         return self._users.holding(token, now())
@@ -76,42 +78,42 @@ class DaemonBackend:
             )
             for each in daemon.notifier.status()
         ]
-        return Health(daemon.fault, daemon.processor.fault, daemon.source_health(), destinations)
+        return Health(
+            daemon.fault, daemon.store_fault, daemon.source_health(), destinations, daemon.gap
+        )
 
     def metrics(self) -> bytes:
         return generate_latest(self._daemon.metrics.registry)
 
     def subjects(self) -> Collection[Subject]:
-        return [subject for subject in self._daemon.engine.subjects.values() if subject.active]
+        return [s for engine in self._daemon.engines for s in engine.subjects.values() if s.active]
 
     def subject(self, name: str) -> Subject | None:
-        subject = self._daemon.engine.subjects.get(name)
+        subject = self._daemon.subject(name)
         return subject if subject and subject.active else None
 
+    def is_monitored(self, subject: str) -> bool:
+        return True
+
     def open_alert(self, subject: str | None, condition: AlertCondition) -> Alert | None:
-        return self._daemon.engine.alerts.open.get((subject, condition))
+        return self._daemon.engine_of(subject).alerts.open.get((subject, condition))
 
     def find_open_alert(self, id: str) -> Alert | None:
-        return next((a for a in self._daemon.engine.alerts.open.values() if a.id == id), None)
+        alerts = (alert for engine in self._daemon.engines for alert in engine.alerts.open.values())
+        return next((alert for alert in alerts if alert.id == id), None)
 
     def trend(self, subject: str, first: Millis, last: Millis, step: Millis) -> list[Assessment]:
         return History(self._daemon.store.db).trend(subject, first, last, step)
 
     def on_change(self, callback: Callable[[Collection[str]], None]) -> None:
-        def observe(batch: Batch) -> None:
-            alerted = {change.alert.subject for change in batch.outcome.changes}
-            # An alert with no subject, such as `broker_down`, bears on everyone.
-            touched = self._daemon.engine.subjects if None in alerted else ()
-            callback({*batch.outcome.subjects, *filter(None, alerted), *touched})
-
-        self._daemon.processor.observers.append(observe)
+        self._daemon.watchers.append(callback)
 
     async def chart(self, subject: str) -> Chart | None:
         def stored() -> Chart | None:
             with Archive(self._daemon.settings.data_dir) as archive:
                 return archive.chart(subject) if History(archive.db).knows(subject) else None
 
-        held = self._daemon.engine.subjects.get(subject)
+        held = self._daemon.engine_of(subject).subjects.get(subject)
         return held.chart if held else await asyncio.to_thread(stored)
 
     async def read(self, query: Callable[[History], T], hidden: Collection[str] = ()) -> T:

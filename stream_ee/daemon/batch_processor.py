@@ -2,8 +2,10 @@
 
 import asyncio
 import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 from stream_ee.clinical.clock import now
@@ -20,19 +22,50 @@ from stream_ee.store.refusals import RefusedInput
 from stream_ee.store.rows import journal_of
 from stream_ee.store.store import Store
 
-_IDLE_SAVE = 20 * SECOND
+IDLE_SAVE = 20 * SECOND
 """With nothing else to store, the engine's clocks are saved this often."""
 
 
 class Batch(NamedTuple):
     outcome: BatchResult
     refusals: list[RefusedInput]
-    writes: Sequence[Callable[[], None]] = ()
+    writes: Sequence[partial[None]] = ()
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.outcome.journal or self.outcome.duplicates or self.refusals or self.writes)
 
 
-class BatchProcessor:
+class StoreInbox(ABC):
     """The `Inbox` that every source writes to."""
 
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @abstractmethod
+    async def record(
+        self,
+        entries: Sequence[Entry],
+        refusals: Sequence[RefusedInput] = (),
+        writes: Sequence[partial[None]] = (),
+    ) -> BatchResult: ...
+
+    def journal(self, subject: str) -> Iterable[Entry]:
+        return journal_of(self.store.db, subject)
+
+    def load_state(self, key: str) -> str | None:
+        return get_meta(self.store.db, key)
+
+    def save_state(self, key: str, text: str) -> bool:
+        try:
+            with self.store.db as db:
+                set_meta(db, key, text)
+        except sqlite3.OperationalError:
+            return False
+        return True
+
+
+class BatchProcessor(StoreInbox):
     def __init__(
         self,
         store: Store,
@@ -41,7 +74,8 @@ class BatchProcessor:
         route: Route,
         stalls: StallDetector | None = None,
     ) -> None:
-        self.store, self._route, self._stalls = store, route, stalls
+        super().__init__(store)
+        self._route, self._stalls = route, stalls
         helper = ThreadPoolExecutor(1, "models")
         self.engine = Engine(pipeline, timing, store.uptime(), store.open_alerts(), helper)
         self.engine.load(store.subjects(store.active()))
@@ -59,7 +93,7 @@ class BatchProcessor:
         self,
         entries: Sequence[Entry],
         refusals: Sequence[RefusedInput] = (),
-        writes: Sequence[Callable[[], None]] = (),
+        writes: Sequence[partial[None]] = (),
     ) -> BatchResult:
         """Return only when the entries and their results are stored, however long that takes.
 
@@ -75,46 +109,19 @@ class BatchProcessor:
                 self._error = error
                 raise
 
-    def journal(self, subject: str) -> Iterable[Entry]:
-        return journal_of(self.store.db, subject)
-
-    def load_state(self, key: str) -> str | None:
-        return get_meta(self.store.db, key)
-
-    def save_state(self, key: str, text: str) -> bool:
-        try:
-            with self.store.db as db:
-                set_meta(db, key, text)
-        except sqlite3.OperationalError:
-            return False
-        return True
-
     async def _record(
         self,
         entries: Sequence[Entry],
         refusals: Sequence[RefusedInput],
-        writes: Sequence[Callable[[], None]],
+        writes: Sequence[partial[None]],
     ) -> BatchResult:
         await self._save()  # A caller that was cancelled on a full disk leaves its batch behind.
-        names = {getattr(entry.event, "subject", None) or "" for entry in entries}
-        if returning := self.store.known(n for n in names if n and n not in self.engine.subjects):
-            self.engine.load(await asyncio.to_thread(self._load, returning))
-        if self._stalls:
-            entries = self._stalls.account_for(entries, now())
-        outcome = self.engine.fold(entries)
-        refused = [*refusals, *(_refusal(e, why) for e, why in outcome.refused if e.by is None)]
-        has_news = outcome.journal or outcome.duplicates or refused or writes
-        if has_news or now() - self._saved_at > _IDLE_SAVE:
-            self._unsaved = Batch(outcome, refused, writes)
+        batch = await fold_batch(self.engine, self.store, self._stalls, entries)
+        batch = Batch(batch.outcome, [*refusals, *batch.refusals], writes)
+        if batch.has_news or now() - self._saved_at > IDLE_SAVE:
+            self._unsaved = batch
             await self._save()
-        return outcome
-
-    def _load(self, names: list[str]) -> list[Subject]:
-        """Read subjects whose stays had ended, and work out their features. This is slow."""
-        subjects = self.store.subjects(names)
-        for subject in subjects:
-            subject.advance(self.engine.pipeline)
-        return subjects
+        return batch.outcome
 
     async def _save(self) -> None:
         while batch := self._unsaved:
@@ -142,6 +149,24 @@ class BatchProcessor:
             self._unsaved, self._saved_at, self.fault = None, now(), None
             for observe in self.observers:
                 observe(batch)
+
+
+async def fold_batch(
+    engine: Engine, store: Store, stalls: StallDetector | None, entries: Sequence[Entry]
+) -> Batch:
+    """Fold the entries, once the engine has any subject of theirs whose stay had ended."""
+
+    def load(names: list[str]) -> list[Subject]:
+        subjects = store.subjects(names)
+        for subject in subjects:
+            subject.advance(engine.pipeline)
+        return subjects
+
+    names = {getattr(entry.event, "subject", None) or "" for entry in entries}
+    if returning := store.known(name for name in names if name and name not in engine.subjects):
+        engine.load(await asyncio.to_thread(load, returning))
+    outcome = engine.fold(stalls.account_for(entries, now()) if stalls else entries)
+    return Batch(outcome, [_refusal(e, why) for e, why in outcome.refused if e.by is None])
 
 
 def _refusal(entry: Entry, reason: str) -> RefusedInput:

@@ -5,23 +5,32 @@ import gc
 import signal
 import socket
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
-from typing import NamedTuple
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    nullcontext,
+)
+from typing import Generic, NamedTuple, TypeVar
 
 import uvicorn
 from fastapi import FastAPI
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.daemon.backend import DaemonBackend
+from stream_ee.daemon.base import BaseDaemon
 from stream_ee.daemon.daemon import Daemon, open_daemon
 from stream_ee.daemon.settings import Settings
 from stream_ee.daemon.welcome import welcome
 from stream_ee.logs import log
 from stream_ee.web.app import create_app
+from stream_ee.web.backend import Backend
+
+D = TypeVar("D", bound=BaseDaemon)
 
 
-class Served(NamedTuple):
-    daemon: Daemon
+class Served(NamedTuple, Generic[D]):
+    daemon: D
     url: str
 
 
@@ -58,18 +67,27 @@ class _HttpServer:
 
 
 @asynccontextmanager
-async def serving(settings: Settings) -> AsyncIterator[Served]:
+async def serving(settings: Settings) -> AsyncIterator[Served[Daemon]]:
     """The daemon works, and the ward page is served, for as long as the block lasts."""
-    with open_daemon(settings) as daemon, _listen(settings) as listener:
-        url = f"http://{settings.http.rpartition(':')[0]}:{listener.getsockname()[1]}"
-        daemon.notifier.page_url = page_url = settings.page_url(listener.getsockname()[1])
-        http = _HttpServer(create_app(DaemonBackend(daemon), page_url, settings.oidc), listener)
-        async with daemon.running(HTTP=http.run):
-            log.info("Serving", url=url)
-            yield Served(daemon, url)
+    with open_daemon(settings) as daemon, listen(settings) as listener:
+        async with serving_page(daemon, DaemonBackend(daemon), listener) as served:
+            yield served
 
 
-def _listen(settings: Settings) -> socket.socket:
+@asynccontextmanager
+async def serving_page(
+    daemon: D, backend: Backend, listener: socket.socket
+) -> AsyncIterator[Served[D]]:
+    settings, port = daemon.settings, listener.getsockname()[1]
+    url = f"http://{settings.http.rpartition(':')[0]}:{port}"
+    daemon.notifier.page_url = page_url = settings.page_url(port)
+    http = _HttpServer(create_app(backend, page_url, settings.oidc), listener)
+    async with daemon.running(HTTP=http.run):
+        log.info("Serving", url=url)
+        yield Served(daemon, url)
+
+
+def listen(settings: Settings) -> socket.socket:
     host, port = settings.address
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -92,12 +110,13 @@ def stop_signal() -> asyncio.Event:
     return stop
 
 
-async def serve(settings: Settings) -> None:
+async def serve(service: AbstractAsyncContextManager[Served[D]]) -> None:
+    """Run until a signal comes. One that comes during the start ends the process at once."""
     # Otherwise the garbage collector walks every library's objects during each batch.
     gc.freeze()
     gc.set_threshold(20_000)
-    stop = stop_signal()
-    async with serving(settings) as served:
-        welcome(*served)
+    async with service as served:
+        stop = stop_signal()
+        await welcome(*served)
         await stop.wait()
     log.info("Stopped")

@@ -93,6 +93,9 @@ class Settings(Hl7Settings, BrokerSettings):
     heartbeat_url: SecretStr | None = None
     heartbeat_seconds: _Positive = 60
     retention_days: _Positive | None = None
+    worker_name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    partitions: Annotated[int, Field(ge=1, le=256)] | None = None
+    checkpoint_hours: _Positive = 24
     log_format: Literal["auto", "json", "text"] = "auto"
 
     @field_validator("heartbeat_url")
@@ -151,6 +154,11 @@ class Settings(Hl7Settings, BrokerSettings):
                 "ward page. To be paged, name them in a destination's conditions."
             )
         return warnings
+
+    @property
+    def is_clustered(self) -> bool:
+        url = self.broker.get_secret_value() if self.broker else ""
+        return url.strip().lower().startswith(("nats://", "tls://"))
 
     @property
     def signing_secret(self) -> str | None:

@@ -18,7 +18,7 @@ def make_sources(settings: Settings, profile: Profile, store: Store | None = Non
     client_id = store.client_id if store else None
     parser, options = Parser(profile, settings.timezone), settings.read_options
     sources: list[Source] = []
-    if settings.broker:
+    if settings.broker and not settings.is_clustered:
         broker = Broker.at(settings.broker.get_secret_value(), settings)
         sources.append(MqttSource(broker, settings.prefix, parser, client_id, settings.retention))
     if settings.watch:

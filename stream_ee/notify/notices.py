@@ -16,10 +16,16 @@ def trial_notice(by: str | None = None) -> Notification:
     return Notification(type="test", timestamp=time, data=data)
 
 
-def stopped_notice(reason: str) -> Notification:
+def stopped_notice(reason: str, certain: bool) -> Notification:
+    """It is not `certain` in a cluster, whose other workers may be carrying on."""
     time = iso(now())
+    what = (
+        "No subject is being monitored, and no alert can be sent"
+        if certain
+        else "Subjects may be unmonitored, and their alerts unsent"
+    )
     reasons = [
-        "No subject is being monitored, and no alert can be sent. Check on subjects in person.",
+        f"{what}. Check on subjects in person.",
         f"Tell whoever looks after stream-ee: {reason}.",
     ]
     id = secrets.token_hex(10)

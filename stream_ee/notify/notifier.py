@@ -160,13 +160,13 @@ class Notifier:
             )
         return statuses
 
-    def monitoring_stopped(self, reason: str) -> None:
+    def monitoring_stopped(self, reason: str, certain: bool = True) -> None:
         """Tell every destination, once, and without the store."""
         if self._resuming:
             self._resuming.cancel()
             self._resuming = None
         if not self._stopped:
-            self._stopped = notice = stopped_notice(reason)
+            self._stopped = notice = stopped_notice(reason, certain)
             for worker in self._workers.values():
                 worker.send_unstored(f"{notice.data.id}-raised-1", notice.model_dump_json())
 

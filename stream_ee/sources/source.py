@@ -1,6 +1,7 @@
 """What every source of live input offers the daemon, and what the daemon offers it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from stream_ee.events.inputs import Entry
@@ -30,7 +31,7 @@ class Inbox(Protocol):
         self,
         entries: Sequence[Entry],
         refusals: Sequence[RefusedInput] = (),
-        writes: Sequence[Callable[[], None]] = (),
+        writes: Sequence[partial[None]] = (),
     ) -> object:
         """Return once all of it is stored. Only then may the source acknowledge it.
 

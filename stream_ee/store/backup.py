@@ -28,8 +28,7 @@ def back_up(folder: Path, out: Path) -> None:
         try:
             shutil.rmtree(partial, ignore_errors=True)  # Left by a backup that was killed.
             database.make_private(out)
-            _copy(source, folder, partial)
-            _verify(partial)
+            copy_checked(folder, partial)
             # The store comes last, as a folder without it never opens.
             for path in sorted(partial.iterdir(), key=lambda path: path.name == database.FILE):
                 path.rename(out / path.name)
@@ -43,12 +42,13 @@ def back_up(folder: Path, out: Path) -> None:
                     out.rmdir()  # Only if it is still empty.
 
 
-def _copy(source: sqlite3.Connection, folder: Path, copy: Path) -> None:
+def copy_checked(folder: Path, copy: Path) -> None:
     """Snapshots are left out, as the daemon makes them again."""
     copy.mkdir(0o700)
     (copy / database.FILE).touch(0o600)
     # Unlike a copy of the pages, this carries over no trace of what retention has deleted.
-    source.execute("VACUUM INTO ?", (str(copy.resolve() / database.FILE),))
+    with closing(database.read_as_stored(folder)) as source:
+        source.execute("VACUUM INTO ?", (str(copy.resolve() / database.FILE),))
     for top in (*folder.glob("models"), *folder.glob(f"{database.SECRET_FILE}*")):
         for path in (top, *sorted(top.rglob("*"))):
             name = path.relative_to(folder)
@@ -61,6 +61,7 @@ def _copy(source: sqlite3.Connection, folder: Path, copy: Path) -> None:
                 shutil.copyfile(path, copy / name)
     for path in copy.rglob("*"):
         _sync(path)
+    _verify(copy)
 
 
 def _verify(folder: Path) -> None:

@@ -13,6 +13,8 @@ from stream_ee.store.damage import DamagedStore, explaining_damage
 
 FILE = "store.sqlite"
 SECRET_FILE = "webhook-secret"
+CLUSTER = "cluster"
+"""The key in `meta` under which a worker's store has its cluster's id."""
 
 MIGRATIONS = [
     script.read_text("utf-8")
@@ -46,6 +48,13 @@ def exists(folder: Path) -> bool:
     if not file.stat().st_size:
         raise DamagedStore(folder, f"its {FILE} is empty")
     return True
+
+
+def belongs_to_a_cluster(folder: Path) -> bool:
+    if not exists(folder):
+        return False
+    with closing(read_as_stored(folder)) as db, explaining_damage(folder):
+        return get_meta(db, CLUSTER) is not None
 
 
 def read(folder: Path, verify: bool = False) -> sqlite3.Connection:

@@ -4,8 +4,9 @@ import os
 import secrets
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Thread
 
@@ -103,7 +104,7 @@ class Store:
         uptime: UptimeClock,
         now: Millis,
         route: Route,
-        writes: Sequence[Callable[[], None]] = (),
+        writes: Sequence[partial[None]] = (),
     ) -> None:
         """Store all of a batch or none of it. No later batch may have been folded yet."""
         with self.db as db:
@@ -214,16 +215,18 @@ def _verifying(store: Store) -> Iterator[None]:
 
 
 def _check_profile(db: sqlite3.Connection, given: Profile, folder: Path) -> None:
+    if text := get_meta(db, "profile"):
+        advice = "Use the profile that it was made with, or another --data-dir."
+        check_profile(Profile.model_validate_json(text), given, str(folder), advice)
+
+
+def check_profile(stored: Profile, given: Profile, holder: str, advice: str) -> None:
     """A profile may gain channels and change its limits. What is stored must keep its meaning."""
-    if not (text := get_meta(db, "profile")):
-        return
-    stored = Profile.model_validate_json(text)
-    advice = "Use the profile that it was made with, or another --data-dir."
     if (stored.name, stored.species) != (given.name, given.species):
-        raise InputError(f"{folder} holds the profile {stored.name}, not {given.name}. {advice}")
+        raise InputError(f"{holder} holds the profile {stored.name}, not {given.name}. {advice}")
     for name, channel in stored.channels.items():
         if name not in given.channels or given.channels[name].unit != channel.unit:
             raise InputError(
-                f"{folder} holds {name} in {channel.unit or 'no unit'}, "
+                f"{holder} holds {name} in {channel.unit or 'no unit'}, "
                 f"which the profile {given.name} no longer does. {advice}"
             )

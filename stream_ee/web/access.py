@@ -86,6 +86,8 @@ class Session(NamedTuple):
 
 async def signed_in(request: Request, bearer: Bearer) -> Session:
     backend: Backend = request.app.state.backend
+    if bearer:
+        await backend.catch_up()
     if bearer and (user := backend.user(bearer.credentials)):
         own = backend if user.units is None else cast(Backend, LimitedBackend(backend, user.units))
         return Session(own, user, bearer.credentials, backend)

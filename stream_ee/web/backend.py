@@ -37,12 +37,30 @@ class DestinationHealth(NamedTuple):
     units: Sequence[str] | None
 
 
+class WorkerHealth(NamedTuple):
+    name: str
+    fault: str | None
+    partitions: Sequence[int]
+    roles: Sequence[str]
+
+
+class ClusterHealth(NamedTuple):
+    worker: str
+    """The one that is answering."""
+    partitions: int
+    workers: Sequence[WorkerHealth]
+    warning: str | None
+
+
 class Health(NamedTuple):
     fault: str | None
     """Why readings are not being taken and stored, while they are not."""
     store_fault: str | None
     sources: Sequence[SourceHealth]
     destinations: Sequence[DestinationHealth]
+    gap: str | None
+    """What no worker of a cluster is doing, while there is something."""
+    cluster: ClusterHealth | None = None
 
 
 class Backend(Protocol):
@@ -61,6 +79,9 @@ class Backend(Protocol):
     @property
     def expected_interval(self) -> Millis:
         """How often a subject should send a reading."""
+
+    async def catch_up(self) -> None:
+        """In a cluster, wait a moment for what was done through other workers to show here."""
 
     def user(self, token: str) -> User | None:
         """Whoever holds this token, unless it is unknown, revoked or expired."""
@@ -81,10 +102,16 @@ class Backend(Protocol):
         """In Prometheus's text format."""
 
     def subjects(self) -> Collection[Subject]:
-        """The subjects on the ward: those from whom readings are expected."""
+        """The subjects on the ward: those from whom readings are expected.
+
+        They may lack features and an assessment, which `subject` gives.
+        """
 
     def subject(self, name: str) -> Subject | None:
         """One of `subjects()`."""
+
+    def is_monitored(self, subject: str) -> bool:
+        """False while no worker of a cluster is known to score this subject's readings."""
 
     def open_alert(self, subject: str | None, condition: AlertCondition) -> Alert | None:
         """An alert about the daemon itself, such as `broker_down`, has no subject."""

@@ -18,7 +18,8 @@ def health_routes(backend: Backend) -> APIRouter:
     @router.get("/readyz", responses={503: {"description": "Not ready, with the reason."}})
     async def readyz() -> PlainTextResponse:
         """200 while it is subscribed and can store what arrives."""
-        fault = backend.health().fault
+        health = backend.health()
+        fault = health.fault or health.gap
         return PlainTextResponse(f"{fault or 'ready'}\n", 503 if fault else 200)
 
     @router.get("/metrics")

@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 from stream_ee.cli import daemon_options as option
 from stream_ee.cli.options import MappingFile, ModelFolder, TimeUnit, Timezone
 
@@ -35,6 +37,19 @@ def run(
 
     settings = load_settings(config, options)
     logs.configure(settings.log_format)
-    from stream_ee.daemon.server import serve
+    from stream_ee.daemon.server import serve, serving
 
-    asyncio.run(serve(settings))
+    if settings.is_clustered:
+        require_cluster_extra()
+        from stream_ee.cluster.server import serving_as_worker
+
+        asyncio.run(serve(serving_as_worker(settings)))
+    else:
+        asyncio.run(serve(serving(settings)))
+
+
+def require_cluster_extra() -> None:
+    from stream_ee.clinical.errors import InputError
+
+    if not find_spec("nats"):
+        raise InputError("A cluster needs the NATS client: install stream-ee[cluster].")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -53,13 +54,16 @@ def add(
     from stream_ee.clinical.clock import now
     from stream_ee.clinical.errors import InputError
     from stream_ee.clinical.time import DAY
+    from stream_ee.store.users import User, new_token, token_hash
 
     if any(not each.strip() or "," in each for each in unit or ()):
         raise InputError("Give one name with each --unit, as in --unit MICU --unit SICU.")
     expires = None if expires_in_days is None else now() + round(expires_in_days * DAY)
-    units = tuple(unit) if unit else None
+    token = new_token()
+    new = User(name, role.value, now(), False, tuple(unit) if unit else None, auditor, expires)
     with _users(data_dir, create=True) as users:
-        print(users.add(name, role.value, now(), units=units, auditor=auditor, expires=expires))
+        _make(partial(users.put, new, token_hash(token), False), data_dir)
+    print(token)
     where = f" in {' and '.join(unit)}" if unit else ""
     console.print(
         f"{name} is a {role}{where}. Paste this token into the ward page, "
@@ -91,8 +95,18 @@ def list_(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
 def revoke(name: Name, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """End a user's access, in open pages and streams too. Their name stays in the history."""
     with _users(data_dir) as users:
-        users.revoke(name)
+        _make(partial(users.revoke, name), data_dir)
     console.print(f"{name} can no longer sign in.")
+
+
+def _make(change: partial[None], folder: Path) -> None:
+    from stream_ee.cluster.requests import ask_worker
+    from stream_ee.store.database import belongs_to_a_cluster
+
+    if belongs_to_a_cluster(folder):
+        ask_worker(folder, change)
+    else:
+        change()
 
 
 @contextmanager

@@ -42,7 +42,7 @@ async def show(
         daemon.processor.observers.append(screen.observe)
         if stay_open:
             logs.configure("text")
-            link = welcome(daemon, url, always=True)
+            link = await welcome(daemon, url, always=True)
             logs.configure("text", quiet=True)
             if link and screen.console.is_terminal:
                 await asyncio.to_thread(webbrowser.open, link)

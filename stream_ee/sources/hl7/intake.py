@@ -3,7 +3,6 @@
 import asyncio
 import sqlite3
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
@@ -36,7 +35,7 @@ _MOST_NOTICES = 1000
 class _Batch(NamedTuple):
     entries: list[Entry]
     refusals: list[RefusedInput]
-    writes: list[Callable[[], None]]
+    writes: list[partial[None]]
 
 
 class Intake:

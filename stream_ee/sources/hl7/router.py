@@ -6,7 +6,6 @@ changes to the census are then stored together.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -26,7 +25,7 @@ from stream_ee.store.census import Census
 class RoutingPlan:
     subject: str | None = None
     events: list[Event] = field(default_factory=list)
-    writes: list[Callable[[], None]] = field(default_factory=list)
+    writes: list[partial[None]] = field(default_factory=list)
     """The changes to the census."""
     problems: list[Problem] = field(default_factory=list)
     error: Problem | None = None

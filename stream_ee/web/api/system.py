@@ -43,6 +43,20 @@ class DriftFinding(BaseModel):
     text: str
 
 
+class WorkerState(BaseModel):
+    name: str
+    fault: str | None = Field(description="Why it can take no work, while it can take none.")
+    partitions: list[int] = Field(description="Those whose subjects it monitors.")
+    roles: list[str] = Field(examples=[["devices", "delivery", "upkeep"]])
+
+
+class ClusterState(BaseModel):
+    worker: str = Field(description="The one that is answering.")
+    partitions: int
+    workers: list[WorkerState]
+    warning: str | None
+
+
 class System(BaseModel):
     sources: list[SourceState]
     broker: BrokerState | None
@@ -52,6 +66,7 @@ class System(BaseModel):
     refusals: dict[str, int] = Field(description="How many there have been, by their code.")
     drift: list[DriftFinding]
     track_record: TrackRecord | None = Field(description="Null while shadow mode hides AKI.")
+    cluster: ClusterState | None = Field(description="Null for a single daemon.")
 
 
 class DeliveryView(BaseModel):
@@ -113,6 +128,9 @@ async def system(caller: Caller) -> System:
         refusals=refusals,
         drift=[DriftFinding(name=name, text=text) for name, text in findings if name not in hidden],
         track_record=None if "aki" in caller.hidden else caller.backend.track_record(),
+        cluster=ClusterState.model_validate(health.cluster, from_attributes=True)
+        if health.cluster
+        else None,
     )
 
 

@@ -64,6 +64,7 @@ class WardView(BaseModel):
 class Status(BaseModel):
     time: Time
     fault: str | None = Field(description="Why readings are not being taken, while they are not.")
+    gap: str | None = Field(description="What no worker of a cluster is doing, if anything.")
     broker_down: AlertView | None
     failing: list[str] = Field(description="Destinations whose latest delivery did not succeed.")
     unplaced: int = Field(description="How many subjects the caller cannot see for want of a unit.")
@@ -111,6 +112,7 @@ async def status(caller: Caller) -> Status:
     return Status(
         time=now(),
         fault=health.fault,
+        gap=health.gap,
         broker_down=alert_view(down, ()) if down else None,
         failing=[each.name for each in health.destinations if each.error],
         unplaced=0

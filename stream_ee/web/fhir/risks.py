@@ -27,6 +27,7 @@ def id_of(subject: str) -> str:
 def risk_assessment(
     backend: Backend, subject: Subject, hidden: Collection[ClinicalCondition]
 ) -> Json:
+    subject = backend.subject(subject.name) or subject  # One from a list may have no assessment.
     pipeline, latest = backend.pipeline, subject.latest
     freshness = freshness_of(backend, subject)
     view = assessment_view(latest, hidden, freshness)

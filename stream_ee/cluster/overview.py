@@ -1,0 +1,46 @@
+"""What the workers' statuses add up to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stream_ee.cluster.roster import WorkerStatus
+from stream_ee.sources.source import SourceHealth
+
+# The roles. Each is one worker's at a time.
+DEVICES, DELIVERY, UPKEEP = "devices", "delivery", "upkeep"
+
+
+class Overview(NamedTuple):
+    workers: Sequence[WorkerStatus]
+    partitions: int
+
+    @property
+    def unowned(self) -> set[int]:
+        return set(range(self.partitions)).difference(*(each.partitions for each in self.workers))
+
+    @property
+    def devices(self) -> SourceHealth | None:
+        return next((each.devices for each in self.workers if each.devices), None)
+
+    @property
+    def destinations(self) -> dict[str, str | None] | None:
+        found = (each.destinations for each in self.workers if each.destinations is not None)
+        return next(found, None)
+
+    @property
+    def gap(self) -> str | None:
+        if count := len(self.unowned):
+            have = "has" if count == 1 else "have"
+            return f"{count} of the cluster's {self.partitions} partitions {have} no worker"
+        return "no worker is sending notifications" if self.destinations is None else None
+
+    @property
+    def warning(self) -> str | None:
+        if len({each.settings for each in self.workers}) > 1:
+            return (
+                "The workers differ in their model, shadow mode, destinations, timing, retention "
+                "or pseudonym key. So what pages depends on which worker has the subject."
+            )
+        if sum(not each.fault for each in self.workers) == 1:
+            return "Only one worker is running, so none would take over from it."
+        return None

@@ -1,0 +1,166 @@
+"""One share of the subjects, with an engine of its own. One worker at a time *owns* it."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import NamedTuple
+
+from stream_ee.clinical.clock import now
+from stream_ee.clinical.time import Millis
+from stream_ee.cluster.decisions import Decisions, SharedStore
+from stream_ee.cluster.inputs import Inputs, partition_of
+from stream_ee.cluster.leases import Lease
+from stream_ee.cluster.replica import Lane, OvertakenError, Replica
+from stream_ee.cluster.standby import Standby
+from stream_ee.daemon.base import TICK_SECONDS
+from stream_ee.daemon.batch_processor import IDLE_SAVE, Batch, fold_batch
+from stream_ee.daemon.settings import Settings
+from stream_ee.daemon.stalls import StallDetector
+from stream_ee.engine.alert import Alert
+from stream_ee.engine.engine import Engine
+from stream_ee.engine.subject import Subject
+from stream_ee.events.inputs import BROKER, Entry, SourceUp, Start, Tick
+from stream_ee.logs import log
+from stream_ee.models.pipeline import Pipeline
+from stream_ee.store.batch_rows import rows_of
+from stream_ee.store.outbox import Route
+from stream_ee.store.store import Store
+
+
+class Surroundings(NamedTuple):
+    """What a worker's partitions share."""
+
+    partitions: int
+    settings: Settings
+    pipeline: Pipeline
+    store: Store
+    inputs: Inputs
+    shared: SharedStore
+    replica: Replica
+    helper: Executor
+    route: Route
+    observe: Callable[[Batch], None]
+    devices_heard_until: Callable[[], Millis]
+    """Up to this time, what the devices sent has reached the log."""
+    on_owning: Callable[[], None]
+
+
+class Partition:
+    def __init__(self, number: int, around: Surroundings) -> None:
+        self.number, self.name, self._around = number, f"partition-{number}", around
+        self.inputs_added = asyncio.Event()
+        self._saved_at: Millis = 0
+        self._is_ahead = False
+        """The engine has folded something that the log does not hold."""
+        self._standby: Standby | None
+        self._stand_by([], [])
+
+    @property
+    def is_owned_here(self) -> bool:
+        return self._standby is None and self._saved_at > 0
+
+    def subject(self, name: str) -> Subject | None:
+        return self._standby.subject(name) if self._standby else self.engine.subjects.get(name)
+
+    async def follow(self, decisions: Decisions) -> None:
+        if self._standby:
+            await self._standby.follow(decisions.rows)
+
+    async def load(self) -> None:
+        """Read the partition's open stays and alerts from the store."""
+        store, partitions = self._around.store, self._around.partitions
+
+        def is_own(subject: str | None) -> bool:
+            return partition_of(subject, partitions) == self.number
+
+        async with self._around.replica.paused:
+            subjects = await asyncio.to_thread(store.subjects, list(filter(is_own, store.active())))
+            self._stand_by(subjects, [each for each in store.open_alerts() if is_own(each.subject)])
+
+    async def own(self, lease: Lease) -> None:
+        """Fold the partition's inputs and the clock's ticks, until the lease ends."""
+        if not self._standby:  # It stopped with an error when it was last owned here.
+            await self.load()
+        if lease.ending.is_set():
+            return
+        replica = self._around.replica
+        await replica.catch_up()
+        lane = await self._take_over()
+        try:
+            await self._work(lease, lane)
+        except OvertakenError:
+            log.warning("Another worker has taken over", partition=self.number)
+        finally:
+            self._saved_at = 0
+            if not (self._is_ahead or replica.is_overtaken(lane)):
+                self._stand_by(self.engine.subjects.values(), self.engine.alerts.open.values())
+        if not self._standby:
+            await self.load()
+
+    def _stand_by(self, subjects: Iterable[Subject], alerts: Iterable[Alert]) -> None:
+        self.engine = Engine(self._around.pipeline, self._around.settings.timing, alerts=alerts)
+        self._standby, self._is_ahead = Standby(self.engine, self._around.store, subjects), False
+
+    async def _take_over(self) -> Lane:
+        around = self._around
+        assert self._standby
+        await self._standby.assess_all()
+        async with around.replica.paused:
+            await self._standby.assess_all()
+            uptime, old = around.shared.uptime(self.number), self.engine
+            alerts = old.alerts.open.values()
+            self.engine = Engine(old.pipeline, old.timing, uptime, alerts, around.helper)
+            self.engine.subjects, self._standby = old.subjects, None
+            return around.replica.lane(self.name)
+
+    async def _work(self, lease: Lease, lane: Lane) -> None:
+        around, stalls, tick_at = self._around, StallDetector(), 0.0
+        since = around.shared.last_alive(self.number) or now()
+        start = Start(since=since, shadow=around.settings.shadow)
+        await self._decide([Entry(now(), start), Entry(now(), SourceUp())], 0, lane, stalls)
+        around.on_owning()
+        while not lease.ending.is_set():
+            if around.replica.is_overtaken(lane):
+                raise OvertakenError
+            self.inputs_added.clear()
+            waiting, last = around.inputs.next_batch(self.number)
+            # An event arrives when it is folded, as it does when it has waited at a broker.
+            arrived = now()
+            entries = [entry._replace(arrived=arrived) for entry in waiting]
+            if monotonic() >= tick_at:
+                tick_at = monotonic() + TICK_SECONDS
+                # Without the lease, this worker may be cut off from readings that do arrive.
+                entries += [Entry(arrived, self._tick())] if lease.is_held else []
+            if entries:
+                await self._decide(entries, last, lane, stalls)
+            if not waiting:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(tick_at - monotonic()):
+                        await self.inputs_added.wait()
+
+    def _tick(self) -> Tick:
+        """A subject's silence is not counted while a reading may still be on its way."""
+        heard = self._around.devices_heard_until()
+        return Tick(
+            confirmed={BROKER: min(heard, self._around.inputs.oldest(self.number) or heard)}
+        )
+
+    async def _decide(
+        self, entries: Sequence[Entry], last_input: int, lane: Lane, stalls: StallDetector
+    ) -> None:
+        around, engine, store = self._around, self.engine, self._around.store
+        self._is_ahead = True
+        batch = await fold_batch(engine, store, stalls, entries)
+        outcome, time = batch.outcome, now()
+        if last_input or batch.has_news or (engine.subjects and time - self._saved_at > IDLE_SAVE):
+            rows = rows_of(outcome, batch.refusals, time, around.route, store.outbox)
+            made = Decisions(self.number, time, last_input, rows, outcome.refused, engine.uptime)
+            await around.replica.commit([partial(around.shared.decide, made)], lane)
+            self._saved_at = time
+            if not around.replica.is_overtaken(lane):
+                store.update_snapshots(outcome)
+            around.observe(batch)
+        self._is_ahead = False

@@ -1,0 +1,204 @@
+"""Applies the log to this worker's store, so that every worker's store holds the same rows.
+
+Nothing else changes the store. To make a change, a worker appends it to the log and waits until it
+comes back.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from time import monotonic
+from typing import Any, NamedTuple
+
+from nats.errors import Error as NatsError
+
+from stream_ee.clinical.errors import InputError
+from stream_ee.cluster.changes import Changes, encode
+from stream_ee.cluster.log import Header, Log, OutOfStepError, Record
+from stream_ee.cluster.progress import Progress
+from stream_ee.logs import log
+
+_POLL_SECONDS = 0.25
+
+
+@dataclass
+class Lane:
+    """A series of records that each depend on the one before, such as a partition's decisions.
+
+    A lease lets one worker write a lane at a time. But a worker that was frozen may not know that
+    its lease has run out. So each record names the one that it follows, and is ignored by every
+    worker if another has come between.
+    """
+
+    name: str
+    last: int
+
+
+class OvertakenError(sqlite3.OperationalError):
+    def __init__(self) -> None:
+        super().__init__("another worker took over just then")
+
+
+class Applied(NamedTuple):
+    position: int
+    changes: list[bytes]
+    results: list[Any]
+    """What each change returned."""
+
+
+class Replica:
+    def __init__(self, db: sqlite3.Connection, log: Log, changes: Changes) -> None:
+        self._db, self._log, self._changes = db, log, changes
+        self._progress = Progress(db)
+        self.position, _ = self._progress.last()
+        self.listeners: list[Callable[[Applied], Awaitable[None]]] = []
+        """Each is called with every record once it is stored, and before the next is."""
+        self.paused = asyncio.Lock()
+        """While this is held, the store does not change."""
+        self.fault: str | None = None
+        """Why the store cannot be written, while it cannot."""
+        self._complete_at = -float("inf")
+        self._own: dict[str, tuple[float, asyncio.Future[Applied]]] = {}
+        """The records that this worker waits for, by id, each with when it began to."""
+        self._news, self._advanced = asyncio.Event(), asyncio.Event()
+        db.execute("PRAGMA synchronous = NORMAL")  # What a power cut undoes is in the log.
+
+    @property
+    def lag(self) -> float:
+        """Seconds since the store last held the whole log, this worker's own changes included."""
+        return monotonic() - min([self._complete_at, *(since for since, _ in self._own.values())])
+
+    async def follow(self) -> None:
+        """Run until cancelled."""
+        jetstream, reconnects = self._log.jetstream, None
+        await self._log.on_news(self._hear)
+        while True:
+            self._news.clear()
+            asked = monotonic()
+            try:
+                record = await self._log.read(self.position + 1)
+                now_reconnects = jetstream.client.stats["reconnects"]
+                if reconnects != now_reconnects or (record and record.position > self.position + 1):
+                    await check_in_step(self._log, self._progress)
+                    reconnects = now_reconnects
+            except NatsError as error:
+                await jetstream.recover(error)
+                continue
+            except OutOfStepError as error:
+                raise InputError(
+                    f"This worker's data folder is out of step with the cluster: {error}. "
+                    "Start the worker again."
+                ) from None
+            if record:
+                async with self.paused:
+                    await self._take(record)
+            else:
+                self._complete_at = asked
+            self._advanced.set()
+            self._advanced = asyncio.Event()
+            if not record:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await self._news.wait()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Wait for something that the next records will make true."""
+        while not condition():
+            await self._advanced.wait()
+
+    async def catch_up(self) -> None:
+        """Return once the store holds everything that was in the log when this was called."""
+        asked = monotonic()
+        end = await self._log.jetstream.retrying(self._log.end)
+        if self.position < end:
+            self._news.set()
+            await self.until(lambda: self.position >= end or self._complete_at >= asked)
+
+    def lane(self, name: str) -> Lane:
+        """For writing what follows from the store as it is now."""
+        return Lane(name, self._progress.last_in(name))
+
+    def is_overtaken(self, lane: Lane) -> bool:
+        return self._progress.last_in(lane.name) != lane.last
+
+    async def commit(self, changes: Sequence[partial[Any]], lane: Lane | None = None) -> list[Any]:
+        """Make these changes together, in every worker's store. Returns what each returned."""
+        header = Header(lane=lane.name, after=lane.last) if lane else Header()
+        applied: asyncio.Future[Applied] = asyncio.Future()
+        self._own[header.id] = monotonic(), applied
+        try:
+            await self._log.append(header, [encode(change) for change in changes])
+            self._news.set()
+            position, _, results = await applied
+        finally:
+            del self._own[header.id]
+        if lane:
+            lane.last = position
+        return results
+
+    async def _hear(self, _: object) -> None:
+        self._news.set()
+
+    async def _take(self, record: Record) -> None:
+        outcome = await self._store(record)
+        self.position = record.position
+        if isinstance(outcome, Applied):
+            for listener in list(self.listeners):
+                await listener(outcome)
+        _, waiting = self._own.get(record.header.id, (0, None))
+        if outcome and waiting and not waiting.done():
+            if isinstance(outcome, Applied):
+                waiting.set_result(outcome)
+            else:
+                waiting.set_exception(outcome)
+
+    async def _store(self, record: Record) -> Applied | Exception | None:
+        """None for a repeat. A record that is refused is refused alike by every worker."""
+        while True:
+            try:
+                with self._db:
+                    outcome = self._apply(record)
+            except sqlite3.OperationalError as error:
+                if self.fault is None:
+                    log.error("Cannot write to the data folder", reason=str(error))
+                self.fault = str(error)
+                await asyncio.sleep(1)
+                continue
+            if self.fault:
+                log.info("The data folder can be written again")
+            self.fault = None
+            return outcome
+
+    def _apply(self, record: Record) -> Applied | Exception | None:
+        position, header, changes = record
+        if not self._progress.advance(position, header.id):
+            return None
+        if header.lane and self.is_overtaken(Lane(header.lane, header.after)):
+            return OvertakenError()
+        try:
+            results = [self._changes.make(change) for change in changes]
+        except (InputError, ValueError, sqlite3.IntegrityError) as error:
+            self._db.rollback()
+            self._progress.advance(position, header.id)
+            return error
+        if header.lane:
+            self._progress.advance_lane(header.lane, position)
+        return Applied(position, changes, results)
+
+
+async def check_in_step(log: Log, progress: Progress) -> None:
+    """Raise `OutOfStepError` unless the log still has the last record that was applied."""
+    position, id = progress.last()
+    record = await log.read(position)
+    if record is None:  # A new leader may not have caught up yet.
+        raise NatsError("the servers' log ends before this worker's copy does")
+    if record.position > position:
+        raise OutOfStepError("the log has been trimmed past it")
+    if record.header.id != id:
+        raise InputError(
+            "This data folder holds changes that the NATS servers have lost. See "
+            '"If the servers lose data" in docs/cluster.md.'
+        )

@@ -1,0 +1,54 @@
+"""Starts a worker: connect, join the cluster, and then serve as a single daemon does."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from stream_ee.clinical.profile import load_profile
+from stream_ee.cluster.backend import WorkerBackend
+from stream_ee.cluster.connection import JetStream, NatsAddress
+from stream_ee.cluster.devices import DeviceClient, DeviceSource
+from stream_ee.cluster.leases import LEASE_SECONDS
+from stream_ee.cluster.log import Log
+from stream_ee.cluster.registry import Registry
+from stream_ee.cluster.roster import find_workers
+from stream_ee.cluster.worker import Worker
+from stream_ee.daemon.server import Served, listen, serving_page
+from stream_ee.daemon.settings import Settings
+from stream_ee.engine.engine import warm_up
+from stream_ee.formats.messages.parse import Parser
+from stream_ee.logs import log
+from stream_ee.models.pipeline import load_pipeline
+from stream_ee.store.store import open_store
+
+
+@asynccontextmanager
+async def serving_as_worker(settings: Settings) -> AsyncIterator[Served[Worker]]:
+    """The worker works, and the ward page is served, for as long as the block lasts."""
+    address = NatsAddress(settings)
+    pipeline = load_pipeline(load_profile(settings.profile), settings.model)
+    warm_up(pipeline)  # Before connecting, since the servers drop a client that does not answer.
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(listen(settings))
+        log.info("Connecting to the cluster", servers=str(address))
+        jetstream = await stack.enter_async_context(JetStream.at(address, settings.prefix))
+        # A connection of its own, so that no flood from devices holds up the log or a lease.
+        await stack.enter_async_context(
+            address.connected(client := DeviceClient(), jetstream.note_error)
+        )
+        cluster_log = await Log.open(jetstream)
+        parser = Parser(pipeline.profile, settings.timezone)
+        devices = DeviceSource(client, str(address), settings.prefix, parser, jetstream.copies)
+        await devices.prepare()
+        if jetstream.copies == 1:
+            log.warning("There is one NATS server, so its loss would stop the cluster")
+
+        leases = await jetstream.bucket("leases", LEASE_SECONDS)
+        registry = await Registry.open(jetstream, cluster_log)
+        others = await jetstream.retrying(lambda: find_workers(jetstream, leases))
+        cluster = await registry.join(settings, pipeline, others_run=bool(others))
+        store = stack.enter_context(open_store(settings.data_dir, pipeline))
+        worker = Worker(
+            settings, pipeline, store, cluster_log, leases, registry, devices, cluster.partitions
+        )
+        async with serving_page(worker, WorkerBackend(worker), listener) as served:
+            yield served

@@ -1,0 +1,302 @@
+"""A cluster's worker. It follows the log, serves the whole ward, and does its share of the work."""
+
+import asyncio
+import socket
+import sqlite3
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
+from hashlib import sha256
+from secrets import token_hex
+
+from nats.js.kv import KeyValue
+
+from stream_ee.clinical.clock import now
+from stream_ee.clinical.time import HOUR, SECOND, Millis
+from stream_ee.cluster.changes import Changes, is_call_of
+from stream_ee.cluster.decisions import Decisions, SharedStore
+from stream_ee.cluster.devices import DeviceSource
+from stream_ee.cluster.inbox import ClusterInbox, ClusterWriter, DeviceInbox
+from stream_ee.cluster.inputs import Added, Inputs, partition_of
+from stream_ee.cluster.leases import LEASE_SECONDS, Lease, holding
+from stream_ee.cluster.log import Log
+from stream_ee.cluster.overview import DELIVERY, DEVICES, UPKEEP, Overview
+from stream_ee.cluster.partition import Partition, Surroundings
+from stream_ee.cluster.registry import Registry
+from stream_ee.cluster.replica import Applied, Replica
+from stream_ee.cluster.requests import answer_requests
+from stream_ee.cluster.roster import Duty, Roster, WorkerStatus
+from stream_ee.daemon.base import TICK_SECONDS, BaseDaemon, Job
+from stream_ee.daemon.settings import Settings
+from stream_ee.engine.engine import Engine
+from stream_ee.engine.subject import Subject
+from stream_ee.models.pipeline import Pipeline
+from stream_ee.notify.signing import signing_keys
+from stream_ee.sources.source import SourceHealth
+from stream_ee.store.audit import AuditLog
+from stream_ee.store.census import Census
+from stream_ee.store.fhir_records import FhirRecords
+from stream_ee.store.outbox import Outbox
+from stream_ee.store.retention import clear_traces
+from stream_ee.store.store import Store
+from stream_ee.store.users import Users
+
+_GIVE_UP_SECONDS = 15
+"""A worker that lags behind the log for longer leaves its duties to others. No election does."""
+_NOTICE_AFTER_SECONDS = 30
+"""How long monitoring may be interrupted before the destinations are told. A failover is not."""
+
+
+class Worker(BaseDaemon):
+    def __init__(
+        self,
+        settings: Settings,
+        pipeline: Pipeline,
+        store: Store,
+        log: Log,
+        leases: KeyValue,
+        registry: Registry,
+        devices: DeviceSource,
+        partitions: int,
+    ) -> None:
+        self._jetstream, self._leases = log.jetstream, leases
+        self._registry, self._devices = registry, devices
+        inputs = Inputs(store.db, partitions)
+        self._shared = SharedStore(store, inputs)
+        self.replica = Replica(store.db, log, _changes(store, inputs, self._shared))
+        store.writer = ClusterWriter(store.db, self.replica, inputs, self._lock)
+        # A key that this worker made for itself would be unknown to the others.
+        keys = signing_keys(
+            settings.destinations, settings.signing_secret, settings.data_dir, make_own=False
+        )
+        super().__init__(settings, pipeline, store, keys)
+        self.name = settings.worker_name or f"{socket.gethostname()}:{settings.address[1]}"
+        self.notifier.on_duty = lambda: False
+        self.processor = ClusterInbox(store, self.replica, inputs, self._observe)
+        self._device_inbox = DeviceInbox(store, self.replica, inputs, self._observe)
+        self._devices_heard: Millis = 0
+        around = Surroundings(
+            partitions=partitions,
+            settings=settings,
+            pipeline=pipeline,
+            store=store,
+            inputs=inputs,
+            shared=self._shared,
+            replica=self.replica,
+            helper=ThreadPoolExecutor(1, "models"),
+            route=self.notifier.route,
+            observe=self._observe,
+            devices_heard_until=lambda: self._devices_heard,
+            on_owning=lambda: self._roster.announce(),
+        )
+        self._partitions = [Partition(number, around) for number in range(partitions)]
+        self._roster = Roster(
+            self._jetstream,
+            leases,
+            {each.name: partial(self._own, each) for each in self._partitions},
+            {
+                DEVICES: self._role(DEVICES, lambda: self._devices.run(self._device_inbox)),
+                DELIVERY: self._deliver,
+                UPKEEP: self._role(UPKEEP, self._keep_up),
+            },
+            self._status,
+        )
+        self._roster.listeners.append(self._review)
+        self._settings_digest = _digest(settings, pipeline)
+        self._unmonitored: set[int] = set()
+
+    @property
+    def engines(self) -> Sequence[Engine]:
+        return [each.engine for each in self._partitions]
+
+    def engine_of(self, subject: str | None) -> Engine:
+        return self._partition_of(subject).engine
+
+    def subject(self, name: str) -> Subject | None:
+        return self._partition_of(name).subject(name)
+
+    def is_monitored(self, subject: str) -> bool:
+        return self._partition_of(subject).number not in self._unmonitored
+
+    @property
+    def overview(self) -> Overview:
+        return Overview(self._roster.workers, len(self._partitions))
+
+    @property
+    def is_in_touch(self) -> bool:
+        return self._roster.is_recent and self.replica.lag < LEASE_SECONDS
+
+    @property
+    def store_fault(self) -> str | None:
+        return self.replica.fault
+
+    @property
+    def fault(self) -> str | None:
+        if not (self.store_fault or self.is_in_touch):
+            return f"the worker {self.name} cannot reach the cluster: {self._jetstream.error}"
+        return super().fault
+
+    @property
+    def gap(self) -> str | None:
+        return self.overview.gap
+
+    def source_health(self) -> list[SourceHealth]:
+        nobody = self._devices.health()._replace(fault="no worker is taking the devices' messages")
+        return [self.overview.devices or nobody, *super().source_health()]
+
+    async def _start(self, group: asyncio.TaskGroup) -> list[asyncio.Task[None]]:
+        following = group.create_task(self.replica.follow())
+        await self.replica.catch_up()
+        self.replica.listeners.append(self._follow)
+        for partition in self._partitions:
+            await partition.load()
+        await self.replica.catch_up()
+        return [following, group.create_task(self._roster.run())]
+
+    async def _finish(self) -> None:
+        await self._roster.leave()
+
+    def _jobs(self) -> dict[str, Job]:
+        users = Users(self.store.db)
+        allowed = Changes([users.put, users.revoke])
+        jobs = super()._jobs()
+        jobs["requests"] = partial(answer_requests, self.store.folder, self.store.writer, allowed)
+        jobs["outage notice"] = self._tell_of_an_outage
+        if self.settings.retention is not None:
+            jobs["retention"] = self._clear_traces
+        return jobs
+
+    def _partition_of(self, subject: str | None) -> Partition:
+        return self._partitions[partition_of(subject, len(self._partitions))]
+
+    def _lock(self, name: str) -> AbstractAsyncContextManager[None]:
+        return holding(self._jetstream, Lease(self._leases, f"lock-{name}", token_hex(8)))
+
+    async def _follow(self, applied: Applied) -> None:
+        """Bring what is in memory up to date with a record that has just been stored."""
+        for change, result in zip(applied.changes, applied.results, strict=True):
+            if isinstance(result, Added):
+                for number in result.ids:
+                    self._partitions[number].inputs_added.set()
+            elif isinstance(result, Decisions):
+                await self._partitions[result.partition].follow(result)
+                rows = result.rows
+                if rows.deliveries:
+                    self.notifier.wake()
+                alerted = (subject for _, subject, *_ in rows.alerts)
+                self._tell_watchers({*(name for name, *_ in rows.subjects), *alerted})
+            elif is_call_of(change, Outbox.add, Outbox.retry, Outbox.retry_all):
+                # A person has asked for a test or a retry, perhaps on another worker's page.
+                self.notifier.resume(each.name for each in self.notifier.status())
+
+    def _status(self) -> WorkerStatus:
+        roles = [role for role in (DEVICES, DELIVERY, UPKEEP) if self._roster.holds(role)]
+        status = WorkerStatus(name=self.name, settings=self._settings_digest)
+        if self.store_fault:
+            status.fault = f"its data folder cannot be written: {self.store_fault}"
+        elif self.replica.lag > _GIVE_UP_SECONDS:
+            status.fault = "it cannot keep up with the cluster's log"
+        else:
+            status.partitions = [each.number for each in self._partitions if each.is_owned_here]
+            status.roles = roles
+        if DEVICES in status.roles:
+            health = self._devices.health()
+            status.devices = health._replace(fault=self.supervisor.failure(DEVICES) or health.fault)
+        if DELIVERY in status.roles:
+            status.destinations = {each.name: each.error for each in self.notifier.status()}
+        return status
+
+    def _review(self) -> None:
+        overview = self.overview
+        if overview.devices and not overview.devices.fault:
+            self._devices_heard = now()
+        changed, self._unmonitored = self._unmonitored ^ overview.unowned, overview.unowned
+        self._tell_watchers([name for number in changed for name in self.engines[number].subjects])
+
+    async def _own(self, partition: Partition, lease: Lease) -> None:
+        await self.supervisor.keep_running(partition.name, partial(partition.own, lease))
+
+    def _role(self, name: str, job: Job) -> Duty:
+        async def duty(lease: Lease) -> None:
+            async with asyncio.TaskGroup() as group:
+                task = group.create_task(self.supervisor.keep_running(name, job))
+                self._roster.announce()
+                await lease.ending.wait()
+                task.cancel()
+
+        return duty
+
+    async def _deliver(self, lease: Lease) -> None:
+        """Not from a store that lags, as it may not show what another worker has delivered."""
+
+        async def begin() -> None:
+            await self.replica.catch_up()
+            await self.notifier.adopt_queue()
+            self.notifier.on_duty = lambda: lease.is_held and self.replica.lag < LEASE_SECONDS
+            self.notifier.wake()
+
+        await self._role(DELIVERY, begin)(lease)
+        await self.notifier.finish()
+
+    async def _keep_up(self) -> None:
+        """Erase what has expired, and then save a checkpoint without it if one is due."""
+        retention, every = self.settings.retention, round(self.settings.checkpoint_hours * HOUR)
+        while True:
+            if retention is not None and await self._erase_some(now() - retention):
+                await asyncio.sleep(TICK_SECONDS)
+            else:
+                await self._registry.checkpoint_if_due(self.store.folder, every)
+                await asyncio.sleep(min(every, HOUR) / SECOND)
+
+    async def _erase_some(self, before: Millis) -> bool:
+        return await self.store.writer.write(partial(self._shared.erase, before))
+
+    async def _clear_traces(self) -> None:
+        while True:
+            await asyncio.sleep(600)
+            with suppress(sqlite3.OperationalError):
+                clear_traces(self.store.db)
+
+    async def _tell_of_an_outage(self) -> None:
+        """A worker that is cut off speaks for itself. Otherwise one speaks for all."""
+        seconds = 0
+        while True:
+            await asyncio.sleep(1)
+            overview, reason = self.overview, None
+            if not (self._roster.is_recent and (self.store_fault or self.is_in_touch)):
+                reason = f"the worker {self.name} cannot reach the NATS servers"
+            elif overview.workers and overview.workers[0].name == self.name:
+                reason = overview.gap or self.source_health()[0].fault
+            seconds = seconds + 1 if reason else 0
+            if reason and seconds >= _NOTICE_AFTER_SECONDS:
+                self.notifier.monitoring_stopped(reason, certain=False)
+            elif not reason:
+                self.notifier.monitoring_resumed()
+
+
+def _changes(store: Store, inputs: Inputs, shared: SharedStore) -> Changes:
+    """Every change that a running daemon makes to its store."""
+    census, outbox, users = Census(store), store.outbox, Users(store.db)
+    return Changes(
+        [
+            *(inputs.add, shared.decide, shared.erase),
+            *(outbox.add, outbox.mark, outbox.retry, outbox.retry_all, outbox.reroute),
+            *(outbox.apply_shadow, outbox.release_withheld),
+            *(users.put, users.revoke, users.open_session, users.end_session),
+            *(census.set_key, census.set_movements, census.receive, census.merge),
+            *(census.keep, census.reassign, census.forget),
+            FhirRecords(store.db).save,
+            AuditLog(store.writer).add,
+        ]
+    )
+
+
+def _digest(settings: Settings, pipeline: Pipeline) -> str:
+    """Of what decides who is paged, and for what. It holds no secret."""
+    routes = [
+        (each.name, each.conditions, each.units, each.only_escalated)
+        for each in settings.destinations
+    ]
+    same = pipeline.name, settings.shadow, settings.timing, settings.retention, sorted(routes)
+    return sha256(repr((*same, settings.pseudonyms.fingerprint)).encode()).hexdigest()[:12]
