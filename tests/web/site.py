@@ -54,6 +54,8 @@ def admitted(subject, **details):
 
 
 class Site:
+    serving = staticmethod(serving)
+
     def __init__(self, folder, profile="human", models=None, simulated=False, **settings):
         models = models or {
             "sepsis": one_channel_model("hr", 100, 10),
@@ -71,7 +73,7 @@ class Site:
         async def serve():
             self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
             try:
-                async with serving(self.settings) as served:
+                async with self.serving(self.settings) as served:
                     started.set_result(served)
                     await self._stop.wait()
             except Exception as error:

@@ -1,0 +1,178 @@
+"""Two workers that keep running, and are used as people and hospital systems use one daemon."""
+
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+
+from stream_ee.clinical.time import HOUR, MINUTE, iso
+from stream_ee.events.inputs import Discharge, Marker, Void
+from tests.cluster.workers import Workers
+from tests.formats.fhir.resources import bundle, encounter, observation
+from tests.processes import Receiver, free_port, until
+from tests.sources.hl7.feed import adt, oru
+from tests.web.site import ALERT, LOW, START, WELL, admitted, readings
+
+SEPTIC = WELL | {"hr": ALERT}
+_names = count()
+
+
+@pytest.fixture(scope="module")
+def pager():
+    receiver = Receiver().start()
+    yield receiver
+    receiver.stop()
+
+
+@pytest.fixture(scope="module")
+def cluster(shared_servers, pager, tmp_path_factory):
+    workers = Workers(shared_servers, tmp_path_factory.mktemp("workers"), webhook=[pager.url])
+    for name in "ab":
+        workers.start(name, hl7=f"127.0.0.1:{free_port()}", hl7_units=["ICU"])
+    yield workers
+    workers.agree()
+    workers.stop()
+
+
+def subject_of(worker):
+    return next(name for n in _names if worker.owns(name := f"subject-{n}"))
+
+
+def send_hl7(worker, message):
+    host, port = worker.settings.hl7.split(":")
+    with socket.create_connection((host, int(port)), 60) as link:
+        link.sendall(b"\x0b" + message.encode() + b"\x1c\r")
+        assert b"MSA|AA" in link.recv(4096)
+
+
+def heart_rates(worker, subject):
+    return [each["values"]["hr"] for each in worker.get("readings", subject=subject)["items"]][::-1]
+
+
+def test_each_worker_shows_every_subject_alike(cluster):
+    a, b = cluster.all
+    own, other = subject_of(a), subject_of(b)
+    for name in own, other:
+        a.feed(admitted(name, bed="4", unit="MICU"), *readings(name, WELL, WELL))
+    assert a.tiles()[other]["conditions"]["sepsis"]["level"] == "low"
+    # By now each has worked out the other's features, and must keep them up to date.
+    assert b.tiles() == a.tiles()
+    for name in own, other:
+        b.feed(*readings(name, SEPTIC, SEPTIC, first=3), *readings(name, SEPTIC, first=2))
+        b.feed(Void(subject=name, first=START, last=START, reason="another patient's"))
+    assert b.tiles() == a.tiles()
+    for name in own, other:
+        assert a.tiles()[name]["conditions"]["sepsis"]["level"] == "alert"
+        assert a.get("stay", subject=name) == b.get("stay", subject=name)
+        risks = [w.client().get(f"/fhir/RiskAssessment?subject={name}").json() for w in (a, b)]
+        assert risks[0]["entry"][0]["resource"] == risks[1]["entry"][0]["resource"]
+        a.feed(Discharge(subject=name, time=START + 9 * HOUR))
+        assert name not in a.tiles() | b.tiles()
+
+
+def test_an_alert_is_sent_once_and_answered_through_the_other_worker(cluster, pager):
+    a, b = cluster.all
+    name = subject_of(a)
+    b.feed(*readings(name, SEPTIC, SEPTIC))
+    (raised,) = until(lambda: pager.got(subject=name, condition="sepsis"))
+    b.do(f"alerts/{raised['id']}/acknowledge", snooze_minutes=30)
+    assert a.get("alerts", subject=name, condition="sepsis")["items"][0]["state"] == "snoozed"
+    until(lambda: pager.got("alert.acknowledged", id=raised["id"], by="responder"))
+    sent = [id for id, _, payload in pager.attempts if payload["data"]["id"] == raised["id"]]
+    assert sent == [f"{raised['id']}-raised-1", f"{raised['id']}-acknowledged-1"]
+
+
+def test_the_owners_refusal_reaches_the_person_who_acted(cluster):
+    a, b = cluster.all
+    name = subject_of(a)
+    b.feed(*readings(name, SEPTIC, SEPTIC))
+    b.do("known", subject=name, condition="sepsis", reason="being treated")
+    (alert,) = b.get("alerts", subject=name, condition="sepsis")["items"]
+    answer = b.post(f"alerts/{alert['id']}/acknowledge")
+    assert (answer.status_code, "marked as known" in answer.text) == (422, True)
+
+
+def test_amounts_added_at_once_through_both_workers_all_count(cluster):
+    a, _ = cluster.all
+    name = subject_of(a)
+    a.feed(*readings(name, WELL))
+    form = {"subject": name, "time": iso(START), "values": {"urine": 10}, "add": True}
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda worker: worker.do("readings", **form), cluster.all * 4))
+    assert a.get("readings", subject=name)["items"][0]["values"]["urine"] == 80
+
+
+def test_a_beds_readings_find_their_patient_whichever_worker_hears_of_each(cluster):
+    a, b = cluster.all
+    first, second = subject_of(a), subject_of(b)
+    messages = [(a, oru(None, minute, 70 + minute)) for minute in range(1, 21)]
+    messages.insert(10, (b, adt("A01", first, 0)))
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda each: send_hl7(*each), messages))
+    assert heart_rates(b, first) == list(range(71, 91))
+    send_hl7(a, adt("A03", first, 10.5))
+    send_hl7(b, adt("A01", second, 10.5))
+    assert heart_rates(a, first) == list(range(71, 81))
+    assert heart_rates(a, second) == list(range(81, 91))
+
+
+def test_a_fhir_result_is_withdrawn_through_another_worker_than_took_it(cluster):
+    a, b = cluster.all
+    name = subject_of(b)
+    wrong = observation(name, START + MINUTE, "hr", ALERT, id=f"{name}-1")
+    sent = bundle(encounter(name, START), observation(name, START, "hr", LOW), wrong)
+    a.client().post("/fhir", json=sent).raise_for_status()
+    assert heart_rates(b, name) == [LOW, ALERT]
+    b.client().post("/fhir", json=wrong | {"status": "entered-in-error"}).raise_for_status()
+    assert heart_rates(a, name) == [LOW]
+
+
+def test_a_token_made_or_revoked_on_one_worker_is_so_on_the_other(cluster, cli):
+    a, b = cluster.all
+    token = cli("user", "add", "nina", "--unit", "MICU", "--data-dir", a.folder).stdout.strip()
+    headers = {"Authorization": f"Bearer {token}"}
+    assert b.client(None).get("/api/ward", headers=headers).json()["units"] == ["MICU"]
+    again = cli("user", "add", "Nina", "--data-dir", b.folder, check=False)
+    assert (again.stdout, "already a user" in again.stderr) == ("", True)
+    cli("user", "revoke", "nina", "--data-dir", b.folder)
+    assert a.client(None).get("/api/ward", headers=headers).status_code == 401
+
+
+def test_the_audit_holds_what_was_seen_through_any_worker(cluster):
+    a, b = cluster.all
+    name = subject_of(a)
+    a.feed(*readings(name, WELL))
+    a.add_user("inspector", "viewer", auditor=True)
+    b.client().get("/api/stay.csv", params={"subject": name}).raise_for_status()
+    visits = a.get("audit", "inspector", subject=name, action="exported")["items"]
+    assert [visit["user"] for visit in visits] == ["responder"]
+
+
+def test_a_test_notification_goes_once_from_either_page(cluster, pager):
+    for worker in cluster.all:
+        worker.do("deliveries/test")
+    until(lambda: len(pager.got("test")) == 2)
+    cluster.agree()
+    assert sum(payload["type"] == "test" for *_, payload in pager.attempts) == 2
+
+
+def test_a_record_too_large_for_one_message_is_whole(cluster):
+    a, b = cluster.all
+    name = subject_of(a)
+    a.feed(*readings(name, WELL))
+    markers = [Marker(subject=name, time=START + n, label="é" * 5000) for n in range(250)]
+    b.feed(*markers)
+    assert len(b.rows(f"SELECT 1 FROM journal WHERE subject = '{name}'")) == 251
+
+
+def test_the_system_page_lists_the_workers_and_what_each_does(cluster):
+    system = cluster.all[1].get("system")
+    workers = system["cluster"]["workers"]
+    assert (system["cluster"]["worker"], system["cluster"]["warning"]) == ("b", None)
+    assert sorted(n for each in workers for n in each["partitions"]) == [0, 1, 2, 3]
+    assert sorted(r for each in workers for r in each["roles"]) == ["delivery", "devices", "upkeep"]
+    assert [(each["name"], each["fault"]) for each in system["sources"]] == [
+        ("mqtt", None),
+        ("hl7", None),
+    ]
