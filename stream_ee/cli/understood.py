@@ -26,7 +26,7 @@ from stream_ee.formats.parts import by_subject, check_parts
 from stream_ee.formats.problems import Problems, place
 from stream_ee.formats.read import batches, find_files, holds_outcomes, look_alikes
 from stream_ee.formats.recording import Recording
-from stream_ee.formats.table import Table
+from stream_ee.formats.spreadsheet import Interpretation
 from stream_ee.formats.time_points import read_time_point
 
 _TIMES = {
@@ -65,7 +65,7 @@ def show_understood(paths: Iterable[Path], profile: Profile, options: ReadOption
             unread.append(f"{path} has no usable value.")
         for part in file.parts if file.sheets else ():
             lines = [
-                *_columns(file.sheets[part.sheet].table, profile),
+                *_columns(file.sheets[part.sheet], profile),
                 _times(part.time_form, options, file.sheets[part.sheet].times.named),
             ]
             if (description := "\n".join(lines)) not in described:
@@ -147,12 +147,12 @@ def _opened(
             yield from _opened(paths[len(paths) // 2 :], profile, options)
 
 
-def _columns(table: Table, profile: Profile) -> Iterator[str]:
-    header = [" ".join(heading.split()) for heading in table.sheets[0].header]
+def _columns(sheet: Interpretation, profile: Profile) -> Iterator[str]:
+    header = [" ".join(heading.split()) for heading in sheet.header]
     width = min(max(map(len, header)), 40)
-    for at, meaning in enumerate(table.layout.meanings):
+    for at, meaning in enumerate(sheet.layout.meanings):
         if header[at]:
-            unit = meaning.unit or table.units.get(at)
+            unit = meaning.unit or sheet.units.get(at)
             yield f"  {header[at]:<{width}}  → {_role(meaning._replace(unit=unit), profile)}"
 
 

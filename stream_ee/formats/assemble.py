@@ -1,194 +1,114 @@
 """From the validated rows of a long table to one recording for each part and subject."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
-import polars as pl
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
-from stream_ee.clinical.stay import Bound, Demographics, Measurements
+from stream_ee.clinical.stay import Demographics, Measurements
 from stream_ee.clinical.time import Millis
 from stream_ee.events.values import read_conditions
-from stream_ee.formats.cells import PER_HOUR, PER_KG_AND_HOUR, RUNNING_TOTAL
-from stream_ee.formats.long_table import Part
+from stream_ee.formats.cells import PER_HOUR, RUNNING_TOTAL
+from stream_ee.formats.encoded import Integers, least, numbered
+from stream_ee.formats.long_table import LongRows, Part
+from stream_ee.formats.measured import Measured, measured_values
 from stream_ee.formats.parts import with_amounts
 from stream_ee.formats.problems import place
 from stream_ee.formats.recording import Recording
+from stream_ee.formats.validate import Validated
 
 Details: TypeAlias = dict[str, list[tuple[Millis, Any]]]
 """What a subject's rows say of its age, bed, markers and so on, and when, in order of time."""
 
-_KEY = ["owner", "time", "channel"]
-_NUMBER, _RANK = pl.col("number"), pl.col("rank")
-# An amount that rises this many times, and never falls, looks like a running total.
-_RISES = 6
+_RECURRING = "marker", "bed", "care_unit"
 
 
-def assemble(rows: pl.DataFrame, parts: list[Part], profile: Profile) -> list[list[Recording]]:
-    """Each part's recordings, in the order in which its subjects first appear."""
-    owners = rows.group_by("part", "subject").agg(pl.min("line")).sort("part", "line", "subject")
-    owners = owners.drop("line").with_row_index("owner")
-    rows = rows.hstack(
-        rows["part", "subject"].join(owners, ["part", "subject"], maintain_order="left")[["owner"]]
-    )
-    details = _details(rows)
-    values = rows[*_KEY, "rank", "part", "line", "number", "bound"].filter(
-        rows["role"] == "measured"
-    )
-    values = _one_value_each(_with_delays(values, parts, profile), parts, profile)
-    if (values["rank"] == PER_KG_AND_HOUR).any():
-        values = _times_weight(values, details, parts, profile)
-    _report_totals(values, parts, profile)
-    bounds: dict[int, dict[tuple[Millis, int], Bound]] = defaultdict(dict)
-    for owner, time, channel, bound in values.select(*_KEY, "bound").drop_nulls().iter_rows():
-        bounds[owner][time, channel] = bound
-    units: dict[int, dict[int, str]] = defaultdict(dict)
-    named = rows.filter(pl.col("text").is_not_null(), role="measured")["owner", "channel", "text"]
-    for owner, channel, unit in named.unique(maintain_order=True).iter_rows():
-        units[owner].setdefault(channel, unit)
+def assemble(validated: Validated, parts: list[Part], profile: Profile) -> list[list[Recording]]:
+    """Each part's recordings, in the order in which its subjects first appear.
+
+    An *owner* is one subject in one part.
+    """
+    rows = validated.rows
+    owner, firsts = numbered(rows.part, rows.subject.codes)
+    details = _details(validated, owner)
+    weights = {n: own["weight_kg"][0][1] for n, own in details.items() if own.get("weight_kg")}
+    values = measured_values(validated, owner, weights, parts, profile)
+    bounds, units = _bounds(validated, values), _units(validated, owner)
     plain, totals, rates = (
-        _by_owner(values.filter(which), len(owners))
-        for which in (_RANK.is_between(0, 1), _RANK == RUNNING_TOTAL, _RANK == PER_HOUR)
+        _by_owner(values.where(which), len(firsts))
+        for which in (values.is_plain(), values.rank == RUNNING_TOTAL, values.rank == PER_HOUR)
     )
     delays: dict[int, Measurements] = {}
-    if "delay" in values:
-        late = values.drop_nulls("delay").with_columns(number=pl.col("delay").cast(float))
-        delays = {n: own for n, own in enumerate(_by_owner(late, len(owners))) if len(own.times)}
+    if values.delay is not None:
+        late = values._replace(number=values.delay.astype(float)).where(values.delay > 0)
+        delays = {n: own for n, own in enumerate(_by_owner(late, len(firsts))) if len(own.times)}
     recordings: list[list[Recording]] = [[] for _ in parts]
-    for owner, number, subject in owners.iter_rows():
-        found = plain[owner], totals[owner], rates[owner]
-        if recording := _recording(parts[number], subject, details[owner], *found, profile):
-            recordings[number].append(
-                recording._replace(
-                    bounds=bounds[owner],
-                    written_units=units[owner],
-                    delays=delays.get(owner),
-                )
+    for part, _, subject, n in sorted(_owners(rows, owner, firsts)):
+        found = plain[n], totals[n], rates[n]
+        if recording := _recording(parts[part], subject, details[n], *found, profile):
+            recordings[part].append(
+                recording._replace(bounds=bounds[n], written_units=units[n], delays=delays.get(n))
             )
     return recordings
 
 
-def _details(rows: pl.DataFrame) -> dict[int, Details]:
-    told = rows.filter(~pl.col("role").is_in(["measured", "refused"]))
+def _owners(
+    rows: LongRows, owner: Integers, firsts: Integers
+) -> Iterator[tuple[int, int, str, int]]:
+    """Each one's part, first line, subject and number."""
+    lines = least(rows.line, owner, firsts).tolist()
+    subjects = rows.subject[firsts].tolist()
+    return zip(rows.part[firsts].tolist(), lines, subjects, range(len(firsts)), strict=True)
+
+
+def _details(validated: Validated, owner: Integers) -> dict[int, Details]:
+    rows, cells = validated
+    told = np.flatnonzero(cells.mask(lambda cell: cell.role not in ("measured", "refused")))
+    said = cells[told].map(lambda cell: (cell.role, cell.number, cell.text))
+    owner, time = owner[told], rows.time[told]
     # An age is repeated on every row, and only its first mention counts. Markers and moves recur.
-    recurs = pl.col("role").is_in(["marker", "bed", "care_unit"])
-    recurring = pl.when(recurs).then("time").alias("again")
-    firsts = told.group_by("owner", "role", "number", "text", recurring).agg(pl.min("time", "line"))
+    again = np.where(said.mask(lambda each: each[0] in _RECURRING), time, 0)
+    mention, firsts = numbered(owner, said.codes, again)
+    times, lines = (least(each, mention, firsts).tolist() for each in (time, rows.line[told]))
+    mentions = zip(times, lines, said[firsts].tolist(), owner[firsts].tolist(), strict=True)
     details: dict[int, Details] = defaultdict(lambda: defaultdict(list))
-    for owner, role, number, text, _, time, _ in firsts.sort("time", "line", "text").iter_rows():
+    for at, _, (role, number, text), n in sorted(mentions, key=lambda m: (*m[:2], m[2][2] or "")):
         if number is not None or text:
-            details[owner][role].append((time, text or number))
+            details[n][role].append((at, text or number))
     return details
 
 
-def _with_delays(values: pl.DataFrame, parts: list[Part], profile: Profile) -> pl.DataFrame:
-    """Adds each value's `delay`, if any part has some. Amounts that add up wait for the last."""
-    delays = [
-        part.delays.with_columns(part=pl.lit(number, pl.UInt32))
-        for number, part in enumerate(parts)
-        if part.delays is not None
-    ]
-    if not delays:
-        return values
-    values = values.join(pl.concat(delays), ["part", "line"], "left", maintain_order="left")
-    delay, is_amount = pl.col("delay"), pl.col("channel").is_in(_amounts(profile))
-    return values.with_columns(pl.when(is_amount).then(delay.max().over(_KEY)).otherwise(delay))
+def _bounds(validated: Validated, values: Measured) -> dict[int, dict[tuple[Millis, int], Any]]:
+    cells = validated.cells
+    limits = values.where(cells.mask(lambda cell: cell.bound)[values.row])
+    keys = zip(limits.time.tolist(), limits.channel.tolist(), strict=True)
+    bounds: dict[int, dict[tuple[Millis, int], Any]] = defaultdict(dict)
+    for owner, key, row in zip(limits.owner.tolist(), keys, limits.row.tolist(), strict=True):
+        bounds[owner][key] = cells.at(row).bound
+    return bounds
 
 
-def _one_value_each(values: pl.DataFrame, parts: list[Part], profile: Profile) -> pl.DataFrame:
-    """Sorted, with one value for each owner, time and channel.
-
-    The better source wins. Then different amounts add up, and otherwise the last value wins:
-    the last to become available, or else the last in the file.
-    """
-    delay = ["delay"] if "delay" in values else []
-    values = values.sort(*_KEY, "rank", *delay, "line", maintain_order=True)
-    names, amounts = list(profile.channels), _amounts(profile)
-    repeated = pl.all_horizontal(pl.col(_KEY) == pl.col(_KEY).shift(-1)).fill_null(False)
-    if not values.select(repeated.any()).item():
-        return values
-    adds_up = pl.col("channel").is_in(amounts) & _RANK.is_between(0, 1)
-    replaced = repeated & (_RANK.shift(-1) == _RANK) & (_NUMBER.shift(-1) != _NUMBER) & ~adds_up
-    pairs = values.with_columns(later=_NUMBER.shift(-1), line=pl.col("line").shift(-1)).filter(
-        replaced
-    )
-    for part, channel, line, first, later in pairs[
-        "part", "channel", "line", "number", "later"
-    ].rows():
-        if not parts[part].published:
-            text = f"{names[channel]} {later:g} replaces {first:g}, given for the same time"
-            parts[part].report(f"{names[channel]} given twice", line, text)
-    sums = values.filter(adds_up).group_by(*_KEY, "rank").agg(sum=_NUMBER.unique().sum().round(9))
-    values = values.filter(~repeated).join(sums, [*_KEY, "rank"], "left", maintain_order="left")
-    values = values.with_columns(number=pl.coalesce("sum", "number"))
-    for channel in amounts:
-        implausible = (pl.col("channel") == channel) & ~pl.col("sum").is_between(
-            *profile.channels[names[channel]].plausible
-        ).fill_null(True)
-        for part, line, number in values.filter(implausible)["part", "line", "number"].rows():
-            text = f"{names[channel]} comes to {number:g}, which is not plausible"
-            parts[part].report(f"{names[channel]} implausible", line, text)
-        values = values.filter(~implausible)
-    return values.drop("sum")
+def _units(validated: Validated, owner: Integers) -> dict[int, dict[int, str]]:
+    """The first unit that is named for each owner's channels."""
+    cells = validated.cells
+    channel = cells.array(lambda c: c.channel if c.role == "measured" and c.text else -1, np.int16)
+    _, firsts = numbered(owner, channel)
+    firsts = firsts[channel[firsts] >= 0]
+    units: dict[int, dict[Any, Any]] = defaultdict(dict)
+    for n, cell in zip(owner[firsts].tolist(), cells[firsts].tolist(), strict=True):
+        units[n][cell.channel] = cell.text
+    return units
 
 
-def _times_weight(
-    values: pl.DataFrame, details: dict[int, Details], parts: list[Part], profile: Profile
-) -> pl.DataFrame:
-    """Turns mL/kg/h into mL/h, by the weight on admission or else the first one measured."""
-    measured = values.filter(channel=profile.index["weight"]).unique("owner", keep="first")
-    weights = dict(measured["owner", "number"].iter_rows())
-    weights |= {owner: own["weight_kg"][0][1] for owner, own in details.items() if own["weight_kg"]}
-    weight = pl.col("owner").replace_strict(weights, default=None, return_dtype=pl.Float64)
-    per_kg = _RANK == PER_KG_AND_HOUR
-    values = values.with_columns(
-        number=pl.when(per_kg).then(_NUMBER * weight).otherwise(_NUMBER),
-        rank=pl.when(per_kg).then(PER_HOUR).otherwise(_RANK),
-    )
-    for part, line in values.filter(_NUMBER.is_null())["part", "line"].rows():
-        text = "an amount for each kilogram is left out, as there is no weight. Add weight_kg"
-        parts[part].report("no weight", line, text)
-    return values.drop_nulls("number")
-
-
-def _report_totals(values: pl.DataFrame, parts: list[Part], profile: Profile) -> None:
-    """Reports running totals that fall, and amounts that look like running totals."""
-    if not len(amounts := values.filter(pl.col("channel").is_in(_amounts(profile)))):
-        return
-    names, series = list(profile.channels), ["owner", "part", "channel", "rank"]
-    amounts, step = amounts.with_columns(step=_NUMBER.diff().over(series)), pl.col("step")
-    falls = amounts.filter(step < 0, _NUMBER >= 0, rank=RUNNING_TOTAL)
-    for part, channel, line, total, by in falls["part", "channel", "line", "number", "step"].rows():
-        text = (
-            f"the total of {names[channel]} falls from {total - by:g} to {total:g}, and is taken "
-            "to have started again from 0"
-        )
-        parts[part].report(f"{names[channel]} total falls", line, text)
-    rising = (step.min() >= 0) & ((step > 0).sum() >= _RISES)
-    each = amounts.filter(rank=1).group_by(series, maintain_order=True).agg(pl.last("line"), rising)
-    for part, channel, line in each.filter("step")["part", "channel", "line"].rows():
-        if not parts[part].published:
-            text = (
-                f"{names[channel]} never falls, and is read as the amount since the previous "
-                "entry. If it is a running total, mark it cumulative in a mapping"
-            )
-            parts[part].report(f"{names[channel]} never falls", line, text)
-
-
-def _amounts(profile: Profile) -> list[int]:
-    return [n for n, channel in enumerate(profile.channels.values()) if channel.kind == "amount"]
-
-
-def _by_owner(values: pl.DataFrame, owners: int) -> list[Measurements]:
-    together = Measurements(
-        *(c.to_numpy(writable=True) for c in values["time", "channel", "number"])
-    )
-    if not len(values):
+def _by_owner(values: Measured, owners: int) -> list[Measurements]:
+    together = Measurements(np.asarray(values.time, np.int64), values.channel, values.number)
+    if not len(values.time):
         return [together] * owners
-    starts = values["owner"].to_numpy().searchsorted(np.arange(owners + 1)).tolist()
+    starts = values.owner.searchsorted(np.arange(owners + 1, dtype=np.int32)).tolist()
     return [together.where(slice(*own)) for own in pairwise(starts)]
 
 

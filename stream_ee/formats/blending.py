@@ -4,11 +4,16 @@ Reading on without that column would blend several subjects, or several days, in
 """
 
 import re
+from collections import defaultdict
+from itertools import groupby
 
-import polars as pl
+import numpy as np
 
 from stream_ee.clinical.channel import name_key
 from stream_ee.clinical.errors import InputError
+from stream_ee.formats.encoded import groups, numbered
+from stream_ee.formats.long_table import LongRows
+from stream_ee.formats.sheets import Sheet
 from stream_ee.formats.table import Table
 
 LIKE_A_SUBJECT = re.compile(
@@ -19,41 +24,49 @@ LIKE_A_SUBJECT = re.compile(
 _TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d")
 
 
-def check_unused_columns(table: Table, long: pl.DataFrame, time_form: str) -> None:
+def check_unused_columns(table: Table, long: LongRows, time_form: str) -> None:
     """`long` is the table's long form."""
-    sheet, layout = table.sheets[0], table.layout
-    unused = {
-        heading: column
-        for heading, column in zip(sheet.header, layout.meanings, strict=True)
-        if column.role in ("unknown", "spare")
-    }
-    if not unused:
-        return
-    unnamed, times = "subject" not in layout.at, table.rows["time"]
-    only_dates = layout.meanings[layout.at["time"]].role == "date" and not (
-        times.str.contains(":").any()
+    if any(column.role in ("unknown", "spare") for column in table.layout.meanings):
+        sizes = np.bincount(table.part).tolist()
+        for rows in sorted(groups(long.part), key=lambda rows: long.part[rows[0]]):
+            own, part = long.where(rows), long.part[rows[0]]
+            _check_sheet(table, table.sheets[part], sizes[part], own, time_form)
+
+
+def _check_sheet(table: Table, sheet: Sheet, size: int, long: LongRows, time_form: str) -> None:
+    """`size` is the number of the sheet's rows."""
+    layout, names = table.layout, long.names()
+    columns = list(zip(sheet.header, layout.meanings, strict=True))
+    unused = {heading: column for heading, column in columns if column.role in ("unknown", "spare")}
+    unnamed = "subject" not in layout.at
+    only_dates = layout.meanings[layout.at["time"]].role == "date" and not any(
+        ":" in time for time in table.times.distinct
     )
-    details = [
-        h for h, m in zip(sheet.header, layout.meanings, strict=True) if m.role != "measured"
-    ]
-    values = long.filter(~pl.col("name").is_in(details))
-    repeats = len(values) - values.n_unique(["time", "name"]) if unnamed else 0
+    details = {heading for heading, column in columns if column.role != "measured"}
+    is_value = names.mask(lambda name: name not in details)
+    values = int(is_value.sum())
+    repeats = (
+        values - len(numbered(long.time[is_value], names.codes[is_value])[1]) if unnamed else 0
+    )
+    texts_of = defaultdict(set)
+    for name, text, _ in long.written.distinct:
+        texts_of[name].add(text)
     for heading, column in unused.items():
-        key, own = name_key(column.name), long.filter(name=heading)
-        if len(texts := own["value"].unique()) < 2:
+        if len(texts := texts_of[heading]) < 2:
             continue
+        key = name_key(column.name)
         if key in ("day", "days") and time_form in ("hh:mm", "clock"):
             advice = "Give dates in place of day numbers"
-        elif key in ("day", "days", "date") and time_form == "elapsed" and _comes_back(own):
+        elif (
+            key in ("day", "days", "date") and time_form == "elapsed" and _comes_back(long, heading)
+        ):
             advice = "The time starts again each day. Give a date and a time of day such as 08:00"
         elif only_dates and all(map(_TIME_OF_DAY.match, texts)):
             advice = "If it is the time of day, call it time"
         elif unnamed and LIKE_A_SUBJECT.fullmatch(key):
             advice = "If it names the subject, call it subject"
         elif (
-            repeats >= max(3, len(values) // 3)
-            and column.role == "unknown"
-            and len(texts) <= len(times) // 2
+            repeats >= max(3, values // 3) and column.role == "unknown" and len(texts) <= size // 2
         ):
             advice = "Many rows share a time. If it names the subject, call it subject"
         else:
@@ -64,9 +77,10 @@ def check_unused_columns(table: Table, long: pl.DataFrame, time_form: str) -> No
         )
 
 
-def _comes_back(days: pl.DataFrame) -> bool:
+def _comes_back(long: LongRows, heading: str) -> bool:
     """Whether, in order of time, some subject returns to a day that it had left."""
-    runs = days.sort("subject", "time", maintain_order=True).select(
-        pl.struct("subject", "value").rle().struct.field("value")
-    )
-    return runs.to_series().is_duplicated().any()
+    days = long.where(long.written.mask(lambda cell: cell[0] == heading))
+    days = days.where(np.lexsort((days.time, days.subject.codes)))
+    visits = zip(days.subject.tolist(), days.written.tolist(), strict=True)
+    runs = [visit for visit, _ in groupby(visits)]
+    return len(set(runs)) < len(runs)

@@ -74,11 +74,12 @@ class CellReader:
         self._profile, self._mapping, self._marks = profile, mapping, marks
         # The files of one data set repeat each other's cells.
         self.read = lru_cache(50_000)(self._read)
+        self._meaning = lru_cache(4096)(lambda heading: meaning(heading, profile, mapping))
 
     def _read(self, heading: str, text: str, unit: str) -> tuple[Cell, ...]:
         """An empty cell gives nothing, and a pressure such as `120/80 (93)` each of its parts."""
         text, unit = text.strip(), "" if unit.strip().casefold() in NOTHING else unit.strip()
-        found = meaning(heading, self._profile, self._mapping)
+        found = self._meaning(heading)
         words = self._profile.channels[found.name].words if found.role == "measured" else ()
         empty = text.casefold() in NOTHING and text.casefold() not in map(str.casefold, words)
         if empty or found.role in ("ignore", "sepsis_label") or text in self._mapping.missing:

@@ -11,13 +11,15 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.formats.cells import decimal_marks
 from stream_ee.formats.clif_tables import TABLES
-from stream_ee.formats.delays import keep_delays, stated
+from stream_ee.formats.delays import is_stated, keep_delays
+from stream_ee.formats.encoded import Encoded
 from stream_ee.formats.kinds import clif_table, is_parquet
-from stream_ee.formats.long_table import LongTable, Part, long_rows
+from stream_ee.formats.long_table import LongTable, Part, from_frame, stacked
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.parquet import as_written, read_parquet
 from stream_ee.formats.problems import place
 from stream_ee.formats.sheets import read_sheets
+from stream_ee.formats.timeline import NO_TIME
 from stream_ee.formats.times import Stamp, TimeColumn
 
 _ID = "hospitalization_id"
@@ -31,9 +33,10 @@ def read_clif(parts: list[Part], profile: Profile, mapping: FileMapping) -> Long
         for number, part in enumerate(parts):
             if part.path.parent == folder and (name := clif_table(part.path)):
                 rows = _values(name, part, stays, profile, mapping)
-                tables.append(long_rows(_with_details(rows, stays).with_columns(part=number)))
-    rows = pl.concat(tables)
-    return LongTable(rows, parts, decimal_marks(rows["value"].unique(), ",", mapping))
+                tables.append(from_frame(_with_details(rows, stays).with_columns(part=number)))
+    long = stacked(tables)
+    values = (value for _, value, _ in long.written.distinct)
+    return LongTable(long, parts, decimal_marks(values, ",", mapping))
 
 
 def _values(
@@ -52,10 +55,7 @@ def _values(
         part.report("unreadable time", untimed["line"][0], text, len(untimed))
     rows = rows.drop_nulls("time")
     if table.available:
-        results = stated(rows.select("line", "time", written=table.available))
-        known_at = _times(results["written"], results["line"], part.path, mapping)
-        keep_delays(part, results.with_columns(available=known_at))
-        rows = rows.join(results.filter(known_at.is_null()), "line", "anti", maintain_order="left")
+        rows = _with_delays(rows, table.available, part, mapping)
     if key != _ID:
         during = pl.col("time").is_between("admitted", pl.col("discharged").fill_null(2**62))
         rows = rows.drop(_ID, strict=False).join(stays, key).filter(during)
@@ -66,6 +66,16 @@ def _values(
     if name == "labs" and (others := sorted(set(names) - set(known))):
         part.report("other tests", None, f"the profile has no channel for {', '.join(others)}")
     return rows.filter(pl.col("name").is_in(known))
+
+
+def _with_delays(rows: pl.DataFrame, column: str, part: Part, mapping: FileMapping) -> pl.DataFrame:
+    """Gives the part its delays, and leaves out the rows whose `column` cannot be read."""
+    results = rows.filter(is_stated(Encoded.of(rows[column])))
+    available = _times(results[column], results["line"], part.path, mapping)
+    numbers = results["line"], results["time"], available.fill_null(NO_TIME)
+    lines, times, known_at = (each.to_numpy() for each in numbers)
+    keep_delays(part, lines, times, known_at, Encoded.of(results[column]))
+    return rows.join(results.filter(available.is_null()), "line", "anti", maintain_order="left")
 
 
 def _stays(folder: Path, mapping: FileMapping) -> pl.DataFrame:

@@ -8,23 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
-
-import polars as pl
 
 from stream_ee.clinical.channel import name_key
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis
 from stream_ee.formats.assemble import assemble
-from stream_ee.formats.clif import read_clif
-from stream_ee.formats.fhir.bulk import read_fhir
 from stream_ee.formats.fhir.names import is_json
 from stream_ee.formats.headings import layout, meaning
-from stream_ee.formats.hl7.file import read_hl7
 from stream_ee.formats.hl7.names import is_hl7
 from stream_ee.formats.kinds import is_clif, is_labchart, is_parquet, is_wfdb
-from stream_ee.formats.labchart import read_labchart
 from stream_ee.formats.long_table import LongTable, Part, combined
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.outcome_columns import is_outcomes_header
@@ -36,15 +31,15 @@ from stream_ee.formats.sheets import Sheet, read_sheets
 from stream_ee.formats.spreadsheet import Interpretation, read_spreadsheet
 from stream_ee.formats.table import read_tables
 from stream_ee.formats.time_points import is_named_point
-from stream_ee.formats.validate import validate
-from stream_ee.formats.wfdb import read_wfdb
+from stream_ee.formats.validate import Validated, validate
 
+# These readers are loaded only for a file that needs them.
 _NOT_SHEETS = (
-    ("a FHIR", is_json, read_fhir, "Post it to /fhir"),
-    ("an HL7", is_hl7, read_hl7, "Send its messages to `run --hl7`"),
-    ("a CLIF", is_clif, read_clif, "Replay it"),
-    ("a WFDB", is_wfdb, read_wfdb, "Replay it"),
-    ("a LabChart", is_labchart, read_labchart, "Replay it"),
+    ("a FHIR", is_json, "fhir.bulk:read_fhir", "Post it to /fhir"),
+    ("an HL7", is_hl7, "hl7.file:read_hl7", "Send its messages to `run --hl7`"),
+    ("a CLIF", is_clif, "clif:read_clif", "Replay it"),
+    ("a WFDB", is_wfdb, "wfdb:read_wfdb", "Replay it"),
+    ("a LabChart", is_labchart, "labchart:read_labchart", "Replay it"),
 )
 
 
@@ -56,7 +51,7 @@ class OpenedFile:
     recordings: list[Recording] = field(default_factory=list)
     sheets: dict[str | None, Interpretation] = field(default_factory=dict)
     """How each sheet was understood, by its name. A text file has one, under None."""
-    validated: list[pl.DataFrame] = field(default_factory=list)
+    validated: list[Validated] = field(default_factory=list)
     """The validated rows of all the files that were opened together."""
 
 
@@ -72,18 +67,19 @@ def open_files(
         raise InputError(f"{paths[0]}: a Parquet file cannot be watched. Replay it.")
     files = {path: OpenedFile(path) for path in paths}
     tables: dict[object, list[LongTable]] = defaultdict(list)
-    for name, fits, read, live in _NOT_SHEETS:
+    for name, fits, reader, live in _NOT_SHEETS:
         if own := [file for file in files.values() if fits(file.path)]:
             if content is not None:
                 raise InputError(f"{paths[0]}: {name} file cannot be watched. {live}.")
             for file in own:
                 file.parts.append(Part(file.path, problems=file.problems))
+            read = resolve_name(f"{__package__}.{reader}")
             tables[name].append(read([file.parts[0] for file in own], profile, mapping))
-    for sheet in _read_sheets(
+    for long, sheet in _read_sheets(
         [file for file in files.values() if not file.parts], profile, mapping, content, now
     ):
-        tables[sheet.long.marks].append(sheet.long)
-        for part in sheet.long.parts:
+        tables[long.marks].append(long)
+        for part in long.parts:
             files[part.path].sheets[part.sheet] = sheet
     recordings: dict[int, list[Recording]] = {}
     validated = []
@@ -104,7 +100,7 @@ def _read_sheets(
     mapping: FileMapping,
     content: bytes | None,
     now: Millis | None,
-) -> Iterator[Interpretation]:
+) -> Iterator[tuple[LongTable, Interpretation]]:
     groups: dict[tuple[Any, ...], tuple[list[Sheet], list[Part]]] = defaultdict(lambda: ([], []))
     for file in files:
         for sheet in _sheets_with_a_header(file, profile, mapping, content):
@@ -141,8 +137,7 @@ def _sheets_with_a_header(
 
 
 def _check_sheets(file: OpenedFile, mapping: FileMapping) -> None:
-    tables = [sheet.table for sheet in file.sheets.values()]
-    unnamed = [table for table in tables if "subject" not in table.layout.at and len(table.cells)]
+    unnamed = [s for s in file.sheets.values() if "subject" not in s.layout.at and s.has_cells]
     if mapping.sheets is None and len(unnamed) > 1:
         raise InputError(
             f"{file.path}: several sheets name no subject. If each is one subject, put "

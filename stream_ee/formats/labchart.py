@@ -13,7 +13,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import SECOND, Millis
 from stream_ee.formats.headings import meaning
-from stream_ee.formats.long_table import LongTable, Part, long_rows
+from stream_ee.formats.long_table import LongTable, Part, from_frame
 from stream_ee.formats.mapping import TIME_UNITS, FileMapping
 from stream_ee.formats.sheets import MAX_TEXT
 from stream_ee.formats.times import TimeColumn
@@ -39,7 +39,7 @@ class _Block(NamedTuple):
 
 def read_labchart(parts: list[Part], profile: Profile, mapping: FileMapping) -> LongTable:
     tables = [_file(part, profile, mapping).with_columns(part=n) for n, part in enumerate(parts)]
-    return LongTable(long_rows(pl.concat(tables)), parts)
+    return LongTable(from_frame(pl.concat(tables)), parts)
 
 
 def _file(part: Part, profile: Profile, mapping: FileMapping) -> pl.DataFrame:

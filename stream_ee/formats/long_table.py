@@ -11,20 +11,27 @@ under any of its names, or a detail such as `age`, `bed` or `marker`.
 
 A reader only finds these. Units, plausibility and repeats are left to `validate` and `assemble`,
 which are the same for every format.
+
+The columns are NumPy's, as a call to Polars costs more than all the rows of a small file do.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from stream_ee.clinical.assessment import Condition
 from stream_ee.clinical.time import Millis
 from stream_ee.events.values import DecimalMark
+from stream_ee.formats.encoded import Encoded, Integers, Selection, chained
 from stream_ee.formats.problems import Problems, place
 
-COLUMNS = "part", "line", "subject", "time", "name", "value", "unit"
+Written: TypeAlias = tuple[str, str, str]
+"""A name, a value and a unit."""
+Row: TypeAlias = tuple[int, int, str, Millis, str, str, str]
 
 
 @dataclass
@@ -45,33 +52,72 @@ class Part:
     period: tuple[Millis, Millis] | None = None
     published: bool = False
     """It is from a public data set, whose repeated values its user can do nothing about."""
-    delays: pl.DataFrame | None = None
-    """Each `line` whose values became available after their time, with that `delay`."""
+    delays: tuple[Integers, Integers] | None = None
+    """The lines, in order, whose values became available after their time, and by how much."""
 
     def report(self, kind: str, line: int | None, text: str, cases: int = 1) -> None:
         self.problems.add(kind, place(self.path, self.sheet, line), text, cases)
 
 
+class LongRows(NamedTuple):
+    part: Integers
+    line: Integers
+    time: Integers
+    subject: Encoded[str]
+    written: Encoded[Written]
+
+    def where(self, rows: Selection) -> "LongRows":
+        if rows.dtype == bool and rows.all():
+            return self
+        return LongRows._make(column[rows] for column in self)
+
+    def names(self) -> Encoded[str]:
+        return self.written.map(lambda cell: cell[0])
+
+
 class LongTable(NamedTuple):
-    rows: pl.DataFrame
+    rows: LongRows
     parts: list[Part]
     marks: tuple[DecimalMark, ...] = ()
     """The decimal marks that its numbers may be using. They settle a number such as `1,200`."""
 
 
-def long_rows(rows: pl.DataFrame) -> pl.DataFrame:
-    """The long table's columns, in their order and types."""
-    numbers = {"part": pl.UInt32, "line": pl.UInt32, "time": pl.Int64}
-    return rows.select(
-        pl.col(name).cast(numbers[name]) if name in numbers else pl.col(name).fill_null("")
-        for name in COLUMNS
+def from_tuples(rows: Sequence[Row]) -> LongRows:
+    part, line, time = (np.array([row[at] for row in rows], np.int64) for at in (0, 1, 3))
+    subjects, written = Encoded.of(row[2] for row in rows), Encoded.of(row[4:] for row in rows)
+    return LongRows(part, line, time, subjects, written)
+
+
+def from_frame(rows: pl.DataFrame) -> LongRows:
+    def encoded(*names: str) -> Encoded[tuple[str, ...]]:
+        texts = rows.select(pl.col(names).fill_null(""))
+        distinct = texts.unique(maintain_order=True)
+        found = texts.join(distinct.with_row_index(), names, maintain_order="left")
+        return Encoded(distinct.rows(), found["index"].to_numpy())
+
+    part, line = (rows[name].cast(pl.Int32).to_numpy() for name in ("part", "line"))
+    subjects = encoded("subject").map(lambda row: row[0])
+    written = encoded("name", "value", "unit").map(lambda row: (row[0], row[1], row[2]))
+    return LongRows(part, line, rows["time"].cast(pl.Int64).to_numpy(), subjects, written)
+
+
+def stacked(tables: Sequence[LongRows]) -> LongRows:
+    if len(tables) == 1:
+        return tables[0]
+    part, line, time, subject, written = zip(*tables, strict=True)
+    return LongRows(
+        np.concatenate(part),
+        np.concatenate(line),
+        np.concatenate(time),
+        chained(subject),
+        chained(written),
     )
 
 
 def combined(tables: list[LongTable]) -> LongTable:
-    """Tables with the same decimal marks as one, since a call to Polars costs more than a row."""
-    frames, parts = [], list[Part]()
+    """Tables with the same decimal marks as one, since a step costs little more for many rows."""
+    rows, parts = [], list[Part]()
     for table in tables:
-        frames.append(table.rows.lazy().with_columns(pl.col("part") + len(parts)))
+        rows.append(table.rows._replace(part=table.rows.part + len(parts)) if parts else table.rows)
         parts += table.parts
-    return LongTable(pl.concat(frames).collect(), parts, tables[0].marks)
+    return LongTable(stacked(rows), parts, tables[0].marks)

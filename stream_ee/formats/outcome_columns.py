@@ -1,6 +1,7 @@
 """What each column of an outcomes file holds, from its heading."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from stream_ee.clinical.assessment import Condition
@@ -49,6 +50,7 @@ class OutcomeColumn(NamedTuple):
     """What the heading says in brackets, such as a unit."""
 
 
+@lru_cache(maxsize=16_384)
 def outcome_column(heading: str) -> OutcomeColumn:
     """The role is empty for a column that is not used."""
     name, note = split_unit(heading)
@@ -82,15 +84,15 @@ def event_named(name: str) -> str | None:
 
 def is_outcomes_header(cells: list[str]) -> bool:
     """Whether these head a table with a row for each onset."""
-    roles = {outcome_column(cell).role for cell in cells}
+    roles = {outcome_column(cell).role for cell in set(cells)}
     return {"subject", "condition"} <= roles and not roles.isdisjoint(("onset", "onset date"))
 
 
 def is_subjects_header(cells: list[str]) -> bool:
     """Whether these may head a table with a row for each subject."""
-    roles = [outcome_column(cell).role for cell in cells]
-    if "subject" not in roles or names_a_time(cells):
+    if all(outcome_column(cell).role != "subject" for cell in set(cells)) or names_a_time(cells):
         return False
+    roles = [outcome_column(cell).role for cell in cells]
     # `Animal | pig-07 | Group | Sham` is a recording's title.
     beside = cells[roles.index("subject") + 1 :][:1]
     is_title = any(re.search(r"\d$", cell) and not outcome_column(cell).role for cell in beside)

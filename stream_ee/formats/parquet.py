@@ -26,15 +26,17 @@ def as_written(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
 def as_lines(frame: pl.DataFrame, path: Path, separator: str) -> tuple[list[str], str]:
     """The header, and a line for each row."""
     # pandas saves an index that has no name under this one.
-    frame = as_written(frame.drop(pl.selectors.matches(r"^__index_level_\d+__$")), path)
+    frame = frame.drop(pl.selectors.matches(r"^__index_level_\d+__$"))
+    texts = [column.name for column in frame if not column.dtype.is_numeric()]
+    frame = as_written(frame, path)
     if not frame.width:
         return [], ""
     if {"channel", "value", "bound"} <= set(frame.columns):  # As `stream_ee.read` gives them.
         frame = frame.with_columns(value=pl.col("bound") + pl.col("value")).drop("bound")
-    cells = pl.all().str.replace_many(["\n", "\r", separator], [" "])
-    return frame.columns, frame.select(
-        pl.concat_str(cells, separator=separator).str.join("\n")
-    ).item()
+    cells = pl.selectors.by_name(texts, require_all=False)
+    frame = frame.with_columns(cells.str.replace_many(["\n", "\r", separator], [" "]))
+    lines = frame.write_csv(include_header=False, separator=separator, quote_style="never")
+    return frame.columns, lines.removesuffix("\n")
 
 
 def _as_text(column: pl.Series, path: Path) -> pl.Series:

@@ -1,6 +1,6 @@
 """What was left out of a file or is in doubt. Each kind is reported once, with a count."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class Problems:
 
     def __init__(self) -> None:
         self._first: dict[str, str] = {}
-        self._cases: Counter[str] = Counter()
+        self._cases: dict[str, int] = defaultdict(int)
 
     def add(self, kind: str, place: str, text: str, cases: int = 1) -> None:
         if kind not in self._first and len(self._first) < MAX_KINDS:
@@ -46,7 +46,7 @@ class Problems:
             problem = FileProblem(f"{first} ({more:,} more like it)" if more else first)
             problem.kind, problem.cases, problem.first = kind, more + 1, first
             problems.append(problem)
-        if others := self._cases[""]:
+        if others := self._cases.get(""):
             problems.append(f"And {others:,} problems of yet other kinds in the same file.")
         return problems
 

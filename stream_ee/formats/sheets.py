@@ -117,8 +117,9 @@ def _find_header(path: Path, text: IO[str], is_header: IsHeader) -> Sheet:
         seen.append(line)
         # A heading in quotes may run over several lines, as a unit under a name does.
         for above in seen[-2:-31:-1]:
-            if line.count('"') % 2:
-                line = above + line
+            if line.count('"') % 2 == 0:
+                break
+            line = above + line
         for mark in sorted(filter(seen[-1].count, _DELIMITERS), key=seen[-1].count, reverse=True):
             lines = io.StringIO(line[-MAX_LINE:])
             header = next(csv.reader(lines, delimiter=mark, skipinitialspace=True))

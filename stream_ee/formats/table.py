@@ -3,19 +3,23 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
+from stream_ee.formats.encoded import Encoded, Integers, Mask, chained, groups, zipped
+from stream_ee.formats.grid import Grid, split
 from stream_ee.formats.headings import A_SUBJECT, HeaderLayout, layout, takes_unit
-from stream_ee.formats.long_table import Part
+from stream_ee.formats.long_table import Part, Written
 from stream_ee.formats.mapping import TIME_UNITS, FileMapping
 from stream_ee.formats.sheets import Sheet
 from stream_ee.formats.times import joined
 
-_NUMBER, _ISO = r"^-?\d{1,6}(\.\d+)?$", r"^\d{4}-\d\d-\d\d[T ]\d\d:"
+_NUMBER, _ISO = re.compile(r"-?\d{1,6}(\.\d+)?$"), re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
+_CLOCK = re.compile(r"([0-9][0-9]?):([0-9][0-9])(:[\d.]+)?")
+_DIGIT, _WHOLE_NUMBER = re.compile(r"\d"), re.compile(r"[+-]?[0-9]{1,18}")
 _ROW_NUMBERS = re.compile(r"\s*(|unnamed: ?\d+|index|level_0|\.\.\.1)\s*", re.IGNORECASE)
 
 
@@ -26,20 +30,41 @@ class Table:
     sheets: list[Sheet]
     parts: list[Part]
     layout: HeaderLayout
-    rows: pl.DataFrame
-    """Each row's `part` and `line`, and its `subject`, `time` and any `available` as text."""
-    cells: pl.DataFrame = field(init=False)
-    """Each cell's `row`, which is a position in `rows`, and its `name`, `value` and `unit`."""
+    grid: Grid
+    part: Integers
+    line: Integers
+    """The part and the line of each of the grid's rows."""
+    subjects: Encoded[str] = field(init=False)
+    times: Encoded[str] = field(init=False)
+    cells: Encoded[Written] = field(init=False)
+    """The cells that hold a value or a detail."""
+    row_of_cell: Integers = field(init=False)
     units: dict[int, str] = field(default_factory=dict)
     """The units from a row of their own under the header, by column."""
 
+    def __post_init__(self) -> None:
+        self.subjects, self.times = self.column("subject"), self.column("time")
+
+    def column(self, role: str) -> Encoded[str]:
+        """Each row's text in the column that has this role, or "" if none has."""
+        if role not in self.layout.at:
+            return Encoded([""][: len(self.grid)], np.zeros(len(self.grid), np.int32))
+        return self.grid.column(self.layout.at[role]).map(str.strip)
+
+    @cached_property
+    def channels(self) -> Encoded[str]:
+        """Each row's channel in a long file. The rows of a wide file all count as one."""
+        return self.column("channel")
+
+    def keep(self, rows: Mask) -> None:
+        self.grid, self.part, self.line = self.grid[rows], self.part[rows], self.line[rows]
+        self.subjects, self.times = self.subjects[rows], self.times[rows]
+
     def place(self, row: int) -> str:
-        part, line = self.rows["part", "line"].row(int(row))
-        return self.sheets[int(part)].place(line)
+        return self.sheets[self.part[row]].place(int(self.line[row]))
 
     def report(self, kind: str, row: int, text: str, cases: int = 1) -> None:
-        part, line = self.rows["part", "line"].row(int(row))
-        self.parts[part].report(kind, line, text, cases)
+        self.parts[self.part[row]].report(kind, int(self.line[row]), text, cases)
 
 
 def read_tables(
@@ -56,7 +81,7 @@ def read_tables(
             f"{sheet.place(sheet.header_line)}: {columns.repeated!r} repeats another column. "
             "Rename or remove one of the two."
         )
-    table = Table(sheets, parts, columns, _split(sheets, columns))
+    table = Table(sheets, parts, columns, *_split(sheets))
     if len(sheets) > 1 and ("available" in columns.at or not (published or _is_plain(table))):
         for sheet, part in zip(sheets, parts, strict=True):
             yield from read_tables([sheet], [part], profile, mapping, published)
@@ -67,62 +92,45 @@ def read_tables(
         _join_dates(table)
     if "subject" in columns.at:
         _fill_subjects(table)
-    table.cells = _cells(table)
-    table.rows = table.rows.drop(pl.selectors.digit(), "text", "beyond")
+    table.row_of_cell, table.cells = _cells(table)
     yield table
 
 
 def _is_plain(table: Table) -> bool:
     """Whether no row needs the rest of its sheet to be understood."""
-    rows, columns = table.rows, table.layout
+    columns = table.layout
     in_units = (columns.meanings[columns.at["time"]].unit or "").casefold() in TIME_UNITS
     return (
         table.sheets[0].separator == ","
         and "date" not in columns.at
-        and all(each.role not in ("unknown", "spare") for each in columns.meanings)
-        and rows["time"].str.contains(_NUMBER if in_units else _ISO).all()
-        and not ("subject" in columns.at and (rows["subject"] == "").any())
+        and all(each.role != "spare" for each in columns.meanings)
+        and not any(map(_ROW_NUMBERS.fullmatch, table.sheets[0].header[:2]))
+        and all(map((_NUMBER if in_units else _ISO).match, table.times.distinct))
+        and not ("subject" in columns.at and "" in table.subjects.distinct)
     )
 
 
-def _split(sheets: list[Sheet], columns: HeaderLayout) -> pl.DataFrame:
-    """A column for each heading, named by its position, and `beyond` for the rest of the line."""
-    names, at = [*map(str, range(len(sheets[0].header))), "beyond"], columns.at
-    text, separator = pl.col("text"), sheets[0].separator
-    numbers = [np.arange(s.body.count("\n") + 1) + s.header_line + 1 for s in sheets]
-    lines = {
-        "part": np.repeat(np.arange(len(sheets), dtype=np.uint32), list(map(len, numbers))),
-        "line": np.concatenate(numbers).astype(np.uint32),
-        "text": pl.Series("\n".join(sheet.body for sheet in sheets).split("\n")),
-    }
-    roles = {role: role for role in ("subject", "time", "date", "available")} | {"channel": "name"}
-    keys = {"subject": pl.lit("")} | {
-        name: pl.col(str(at[role])).fill_null("").str.strip_chars()
-        for role, name in roles.items()
-        if role in at
-    }
-    return (
-        pl.LazyFrame(lines)
-        .filter(text.str.strip_chars(f" \t{separator}") != "")
-        .with_columns(cells=text.str.splitn(separator, len(names)).struct.rename_fields(names))
-        .unnest("cells")
-        .with_columns(**keys)
-        .drop(str(at[role]) for role in roles if role in at)
-        .collect()
-    )
+def _split(sheets: list[Sheet]) -> tuple[Grid, Integers, Integers]:
+    """The rows that are not blank, with the part and the line of each."""
+    grid = split("\n".join([sheet.body for sheet in sheets]), sheets[0].separator)
+    sizes = np.array([sheet.body.count("\n") + 1 for sheet in sheets])
+    shifts = [sheet.header_line + 1 for sheet in sheets] - (sizes.cumsum() - sizes)
+    rows = np.flatnonzero(grid.has_text())
+    part = np.repeat(np.arange(len(sheets), dtype=np.int32), sizes)[rows]
+    return grid[rows], part, (rows + shifts[part]).astype(np.uint32)
 
 
 def _drop_headings(table: Table, profile: Profile, mapping: FileMapping) -> None:
     """Of the rows with no digit in their time, drops a repeated header and a row of units."""
-    rows, dropped = table.rows, list[int]()
-    for number, row in enumerate((~rows["time"].str.contains(r"\d")).arg_true()):
-        sheet = table.sheets[rows["part"][row]]
-        cells = [cell.strip() for cell in rows["text"][row].split(sheet.separator)]
+    dropped: list[int] = []
+    for number, row in enumerate(np.flatnonzero(~table.times.mask(_DIGIT.search)).tolist()):
+        sheet = table.sheets[table.part[row]]
+        cells = [cell.strip() for cell in table.grid.row(row)]
         if (
             cells[: len(sheet.header)] == [heading.strip() for heading in sheet.header]
             and (
                 "subject" in table.layout.at
-                or not (row and _names_another(rows["text"][row - 1], sheet))
+                or not (row and _names_another(" ".join(table.grid.row(row - 1)), sheet))
             )
         ) or (
             row == len(dropped) == number and not table.units and _take_units(table, cells, profile)
@@ -133,7 +141,7 @@ def _drop_headings(table: Table, profile: Profile, mapping: FileMapping) -> None
                 f"{table.place(row)}: a second table starts here. Give it its own file."
             )
     if dropped:
-        table.rows = rows.filter(~pl.int_range(pl.len()).is_in(dropped))
+        table.keep(~np.isin(np.arange(len(table.grid)), dropped))
 
 
 def _names_another(title: str, sheet: Sheet) -> bool:
@@ -159,83 +167,87 @@ def _drop_long_rows(table: Table) -> None:
 
     An empty last cell on most rows is only a habit of the program that wrote the file.
     """
-    if table.rows["beyond"].null_count() == len(table.rows):
+    sheet, grid = table.sheets[0], table.grid
+    spare = np.maximum(grid.ends - grid.starts - len(sheet.header), 0)
+    if not spare.any():
         return
-    sheet, beyond = table.sheets[0], pl.col("beyond")
-    too_long = beyond.fill_null("").str.strip_chars(f" \t{sheet.separator}") != ""
+    too_long = grid.has_text(len(sheet.header))
     kind, text = "no heading", "a cell under no heading is left out"
     if sheet.delimiter:
-        spare = (beyond.str.count_matches(sheet.separator, literal=True) + 1).fill_null(0)
-        too_long |= (spare > spare.filter(~too_long).mode().min().over("part")).fill_null(False)
+        for rows in groups(table.part):
+            if len(fitting := spare[rows[~too_long[rows]]]):
+                too_long[rows] |= spare[rows] > np.bincount(fitting).argmax()
         kind = "too many cells"
         text = (
             "the row has more cells than the header, and is left out. Look for a stray "
             f"{sheet.delimiter!r}, such as one within a number"
         )
-    for part, line in table.rows.filter(too_long).select("part", "line").iter_rows():
-        table.parts[part].report(kind, line, text)
+    for row in np.flatnonzero(too_long).tolist():
+        table.report(kind, row, text)
     if sheet.delimiter:
-        table.rows = table.rows.filter(~too_long)
+        table.keep(~too_long)
 
 
 def _join_dates(table: Table) -> None:
     """Under a merged cell, a row takes the date above while its subject's time of day rises."""
-    date, time, subject = pl.col("date"), pl.col("time"), pl.col("subject")
-    clock = time.str.extract(r"^(\d\d?:\d\d)(:[\d.]+)?$").str.zfill(5)
-    goes_on = (
-        (date == "") & (clock >= clock.shift()) & ((subject == "") | (subject == subject.shift()))
-    )
-    rows = table.rows.with_columns(
-        date=pl.when(~goes_on.fill_null(False)).then(date).forward_fill()
-    )
-    if len(filled := (rows["date"] != table.rows["date"]).arg_true()):
+    dates, subjects = table.column("date"), table.subjects
+    minute = table.times.array(_minute_of_day, float)
+    goes_on = dates.mask(_is_blank) & (np.diff(minute, prepend=np.nan) >= 0)
+    goes_on &= subjects.mask(_is_blank) | (subjects.codes == np.roll(subjects.codes, 1))
+    dates = _from_above(dates, goes_on)
+    if len(filled := np.flatnonzero(goes_on & ~dates.mask(_is_blank))):
         table.report("date from above", filled[0], "a row with no date takes the last", len(filled))
-    pairs = rows.select("date", "time").unique()
-    pairs = pairs.with_columns(
-        both=pl.Series([joined(*each) for each in pairs.rows()], dtype=pl.String)
-    )
-    rows = rows.join(pairs, ["date", "time"], maintain_order="left")
-    table.rows = rows.with_columns(time="both").drop("both", "date")
+    table.times = zipped(dates, table.times).map(lambda pair: joined(*pair))
+
+
+def _minute_of_day(time: str) -> float:
+    clock = _CLOCK.fullmatch(time)
+    return 100 * int(clock[1]) + int(clock[2]) if clock else np.nan
 
 
 def _fill_subjects(table: Table) -> None:
     """Merged cells leave each subject named only on the first of its rows."""
-    subjects = table.rows["subject"]
-    blank = (subjects == "").arg_true()
-    if (
-        2 * len(blank) > len(subjects)
-        and blank[0]
-        and subjects.filter(subjects != "").is_unique().all()
-    ):
+    subjects = table.subjects
+    blank = subjects.mask(_is_blank)
+    rows = np.flatnonzero(blank)
+    each_once = len(subjects) - len(rows) == len(subjects.distinct) - 1
+    if 2 * len(rows) > len(subjects) and rows[0] and each_once:
         text = "a row with no subject is given to the one named above it"
-        table.report("subject from above", blank[0], text, len(blank))
-        table.rows = table.rows.with_columns(subjects.replace("", None).forward_fill())
+        table.report("subject from above", rows[0], text, len(rows))
+        table.subjects = _from_above(subjects, blank)
 
 
-def _cells(table: Table) -> pl.DataFrame:
-    rows, at, header = table.rows.with_row_index("row"), table.layout.at, table.sheets[0].header
-    found = []
+def _is_blank(text: str) -> bool:
+    return not text
+
+
+def _from_above(column: Encoded[str], rows: Mask) -> Encoded[str]:
+    return column[np.maximum.accumulate(np.where(rows, 0, np.arange(len(rows))))]
+
+
+def _cells(table: Table) -> tuple[Integers, Encoded[Written]]:
+    grid, at, header = table.grid, table.layout.at, table.sheets[0].header
+    found: list[tuple[Integers, Encoded[Written]]] = []
     if table.layout.long:
-        for_all = pl.lit(table.layout.meanings[at["value"]].unit or "")
-        unit = pl.col(str(at["unit"])).fill_null("") if "unit" in at else for_all
-        found.append(
-            rows.select("row", "name", value=pl.col(str(at["value"])).fill_null(""), unit=unit)
-        )
+        cells = zipped(table.channels, *(grid.column(at[r]) for r in ("value", "unit") if r in at))
+        if "unit" not in at:
+            for_all = table.layout.meanings[at["value"]].unit or ""
+            cells = cells.map(lambda cell: (*cell, for_all))
+        found.append((np.arange(len(grid), dtype=np.int32), cells))
     if wide := [n for n in table.layout.cells if not _numbers_the_rows(table, n)]:
-        cells = rows.unpivot(list(map(str, wide)), index="row").filter(
-            (pl.col("value") != "") & (pl.col("value") != "NaN")
-        )
-        column = cells["variable"].cast(pl.UInt32)
-        units = pl.Series([table.units.get(n, "") for n in range(len(header))])
-        names = pl.Series(header).gather(column)
-        found.append(cells.select("row", name=names, value="value", unit=units.gather(column)))
-    empty = {"row": pl.UInt32, "name": pl.String, "value": pl.String, "unit": pl.String}
-    return pl.concat(found) if found else pl.DataFrame(schema=empty)
+        rows, columns, texts = grid.cells(wide, empty=("", "NaN"))
+        cells = zipped(Encoded.picked(range(len(header)), columns), texts)
+        named = cells.map(lambda cell: (header[cell[0]], cell[1], table.units.get(cell[0], "")))
+        found.append((rows, named))
+    row_of_cell, written = zip(*found or [(np.empty(0, int), Encoded.of([]))], strict=True)
+    return np.concatenate(row_of_cell), chained(written)
 
 
 def _numbers_the_rows(table: Table, column: int) -> bool:
     """Whether a column is the index that pandas or R saves in front of a table."""
     if column > 1 or not _ROW_NUMBERS.fullmatch(table.sheets[0].header[column]):
         return False
-    numbers = table.rows[str(column)].cast(pl.Int64, strict=False)
-    return not numbers.has_nulls() and ("subject" in table.layout.at or numbers.is_unique().all())
+    texts = table.grid.column(column).distinct
+    return all(map(_WHOLE_NUMBER.fullmatch, texts)) and (
+        "subject" in table.layout.at or len(set(map(int, texts))) == len(table.grid)
+    )

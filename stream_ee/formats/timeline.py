@@ -1,13 +1,11 @@
 """The time of each row of a table. Where a time is in doubt, the order of the rows may tell."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
 from typing import Literal, TypeAlias
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from stream_ee.clinical.channel import Refusal
@@ -15,12 +13,13 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import DAY, HOUR, Millis
 from stream_ee.events.times import RepeatedTime
 from stream_ee.events.values import DecimalMark
+from stream_ee.formats.encoded import Integers, groups
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.table import Table
 from stream_ee.formats.time_points import BASELINE, is_baseline, is_time_point_heading
 from stream_ee.formats.times import Stamp, TimeColumn
 
-Rows: TypeAlias = NDArray[np.intp]
+Rows: TypeAlias = Integers
 Times: TypeAlias = NDArray[np.int64]
 
 NO_TIME = np.iinfo(np.int64).min
@@ -46,16 +45,15 @@ class Timeline:
         where = sheet.place(sheet.header_line)
         self.column = TimeColumn(mapping, note, where, "date" in self._heading)
         # Each distinct text is read once. `_text_of` is each row's position among them.
-        texts = table.rows["time"].unique(maintain_order=True)
-        self._text_of = table.rows["time"].cast(pl.Enum(texts)).to_physical().to_numpy()
-        self._stamps = self.column.read(texts.to_list(), marks, self._place_of_text)
+        self._text_of = table.times.codes
+        self._stamps = self.column.read(table.times.distinct, marks, self._place_of_text)
         millis = [each.millis if isinstance(each, Stamp) else NO_TIME for each in self._stamps]
         self.times: Times = np.array(millis, np.int64)[self._text_of]
         forms = {each.form: n for n, each in enumerate(self._stamps) if isinstance(each, Stamp)}
         self._settle_repeated_hours()
         unread = np.flatnonzero(self.times == NO_TIME).tolist()
         if len(unread) == len(self.times) and len(table.cells):
-            row = table.cells["row"].sort()[0]
+            row = int(table.row_of_cell.min())
             raise InputError(f"{table.place(row)}: {self._stamp(row)}. No time can be read.")
         for row in unread:
             self._leave_out(row, self._stamp(row))
@@ -73,7 +71,7 @@ class Timeline:
         if forms.pop("instant", None) is not None:
             row = self._row_of_text(forms.get("hh:mm", min(forms.values())))
             raise InputError(
-                f"{table.place(row)}: {table.rows['time'][row]!r} has no date, though other rows "
+                f"{table.place(row)}: {table.times.at(row)!r} has no date, though other rows "
                 "have one. Write all times in one way."
             )
         of_day = "clock" in forms or "clock" in self._heading or "of day" in self._heading
@@ -118,8 +116,7 @@ class Timeline:
                 f"{self._place_of_text(time_of_day)}: this may be a time of day, though other rows "
                 "have a time point such as BL or T30. Write all times in one way."
             )
-        texts = self._table.rows["time"]
-        baseline = texts.is_in([text for text in texts.unique() if is_baseline(text)]).to_numpy()
+        baseline = self._table.times.mask(is_baseline)
         earlier = ~baseline & (self.times != NO_TIME) & (self.times <= BASELINE)
         if (
             earlier.any()
@@ -139,18 +136,17 @@ class Timeline:
         in_doubt = np.isin(self._text_of, list(both))
         first, second = self.times.copy(), self.times.copy()
         first[in_doubt], second[in_doubt] = np.array([both[n] for n in self._text_of[in_doubt]]).T
-        rows = self._table.rows.select(
-            "part", "subject", name=self._names, time=first
-        ).with_row_index()
+        table, names = self._table, self._table.channels.codes
+        whose = table.part, table.subjects.codes
         for night in np.unique(first[in_doubt] // (7 * DAY)):
             middle = first[in_doubt & (first // (7 * DAY) == night)].min()
-            near = rows.filter(pl.col("time").is_between(middle - 6 * HOUR, middle + 6 * HOUR))
+            near = np.flatnonzero((middle - 6 * HOUR <= first) & (first <= middle + 6 * HOUR))
             # A long file may be in order of time as a whole, or within each channel.
-            for keys in ["part", "subject"], ["part", "subject", "name"]:
-                for group in near.partition_by(keys):
-                    own, strict = group["index"].to_numpy(), group["name"].n_unique() == 1
+            for keys in whose, (*whose, names):
+                for group in groups(*(key[near] for key in keys)):
+                    own = near[group]
                     if (self.times[own] == NO_TIME).any():
-                        settled = _in_order(first[own], second[own], strict)
+                        settled = _in_order(first[own], second[own], not np.ptp(names[own]))
                         self.times[own] = self.times[own] if settled is None else settled
         if self._now is not None:
             not_yet_again = (self.times == NO_TIME) & (second > self._now)
@@ -165,10 +161,9 @@ class Timeline:
         back = np.flatnonzero(steps < 0)
         if len(back) != 1 or np.count_nonzero(steps > 0) < 2:
             return
-        pair, cells = rows[back[0] : back[0] + 2], self._table.cells
-        texts = self._table.rows["time"].gather(pair).to_list()
-        before, after = (set(cells.filter(row=row)["name"]) for row in pair)
-        if before.isdisjoint(after) or _ISO.search(texts[1]):
+        pair = rows[back[0] : back[0] + 2]
+        texts = [self._table.times.at(row) for row in pair]
+        if _ISO.search(texts[1]) or self._names_in(pair[0]).isdisjoint(self._names_in(pair[1])):
             return
         widest = np.diff(np.sort(self.times[rows])).max()
 
@@ -190,14 +185,14 @@ class Timeline:
     def _carry_over_midnight(self, rows: Rows) -> None:
         """Counts one subject's times of day from the midnight before its first row."""
         clock = self.times[rows]
-        counted = _over_midnight(clock, self._names.gather(rows).to_list())
+        counted = _over_midnight(clock, self._table.channels[rows].tolist())
         if counted is None:
             mistyped = _mistyped(clock)
             for row in rows[mistyped].tolist():
-                time = self._table.rows["time"][row]
+                time = self._table.times.at(row)
                 self._leave_out(row, f"the time {time} does not fit between the rows around it")
             rows, clock = np.delete(rows, mistyped), np.delete(clock, mistyped)
-            counted = _over_midnight(clock, self._names.gather(rows).to_list())
+            counted = _over_midnight(clock, self._table.channels[rows].tolist())
         if counted is None:
             # The step that looks least like midnight is the likeliest fault.
             row = rows[np.argmax(np.diff(clock) % DAY) + 1]
@@ -207,17 +202,19 @@ class Timeline:
             )
         self.times[rows] = counted
 
-    @cached_property
-    def _names(self) -> pl.Series:
-        """Each row's channel in a long file. The rows of a wide file all count as one."""
-        rows = self._table.rows
-        return rows["name"] if "name" in rows else pl.repeat("", len(rows), eager=True)
+    def _names_in(self, row: int) -> set[str]:
+        order, rows = self._cells_by_row
+        cells = order[rows.searchsorted(row) : rows.searchsorted(row, "right")]
+        return {self._table.cells.at(cell)[0] for cell in cells}
 
-    def _rows_of_each_subject(self) -> Iterator[Rows]:
-        rows = self._table.rows.select("part", "subject", time=self.times)
-        timed = rows.with_row_index().filter(pl.col("time") != NO_TIME)
-        for own in timed.group_by("part", "subject", maintain_order=True).agg("index")["index"]:
-            yield own.to_numpy().astype(np.intp)
+    @cached_property
+    def _cells_by_row(self) -> tuple[Rows, Rows]:
+        order = self._table.row_of_cell.argsort(kind="stable")
+        return order, self._table.row_of_cell[order].astype(np.intp)
+
+    def _rows_of_each_subject(self) -> list[Rows]:
+        table, timed = self._table, np.flatnonzero(self.times != NO_TIME)
+        return [timed[own] for own in groups(table.part[timed], table.subjects.codes[timed])]
 
     def _leave_out(self, row: int, reason: object) -> None:
         self.times[row] = NO_TIME

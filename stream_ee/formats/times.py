@@ -32,6 +32,7 @@ LATEST_FIRST_DURATION = 2 * HOUR
 
 _SMALLEST_UNIX = 1e8
 _LONGEST_ELAPSED = 3650 * DAY
+_MILLISECOND = timedelta(milliseconds=1)
 _EXCEL_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 _NUMBER = re.compile(r"([+-]?[0-9.,][0-9.,\s'’]*?(?:e[+-]?[0-9]+)?)\s*([a-z]*)")
 _COMPACT = re.compile(r"((?:19|20|21)\d{6})(\d{4}(?:\d\d)?)?")
@@ -158,7 +159,7 @@ class TimeColumn:
         if self.mapping.start is None:
             return ELAPSED_ZERO + since_midnight
         midnight = self.mapping.start.replace(hour=0, minute=0, second=0, microsecond=0)
-        return self.instant(midnight + timedelta(milliseconds=since_midnight))
+        return self.instant(midnight + since_midnight * _MILLISECOND)
 
     def _without_order(self, text: str, marks: tuple[DecimalMark, ...]) -> Stamp | None:
         if len(text) > 80 or not text:
@@ -172,9 +173,7 @@ class TimeColumn:
             raise Refusal("ambiguous", f"{text} may be minutes and seconds. Write it as h:mm:ss")
         if text[4:5] == "-" or text[8:9] == "T":
             try:
-                text, next_day = _END_OF_DAY.subn("00:00", text)
-                moment = datetime.fromisoformat(text) + timedelta(next_day)
-                return Stamp("instant", self.instant(moment))
+                return Stamp("instant", self.instant(_from_iso(text)))
             except Refusal:
                 raise
             except (ValueError, OverflowError):
@@ -198,9 +197,22 @@ class TimeColumn:
         since_midnight = _since_midnight(clock) if clock else 0
         if since_midnight > DAY:
             raise ValueError
-        zone = re.sub(r"z|utc|gmt|\s", "", clock["zone"]) or "Z" if clock and clock["zone"] else ""
-        midnight = datetime.fromisoformat(f"{day}T00:00{zone}")
-        return self.instant(midnight + timedelta(milliseconds=since_midnight))
+        midnight = _midnight(day, clock["zone"] if clock else None)
+        return self.instant(midnight + since_midnight * _MILLISECOND)
+
+
+@lru_cache(maxsize=4096)
+def _midnight(day: date, zone: str | None) -> datetime:
+    offset = re.sub(r"z|utc|gmt|\s", "", zone) or "Z" if zone else ""
+    return datetime.fromisoformat(f"{day}T00:00{offset}")
+
+
+def _from_iso(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        text, next_day = _END_OF_DAY.subn("00:00", text)
+        return datetime.fromisoformat(text) + timedelta(next_day)
 
 
 @lru_cache(maxsize=8192)
@@ -233,7 +245,7 @@ def _undated(text: str, unit: str | None, marks: tuple[DecimalMark, ...]) -> Sta
 
 
 def _number(digits: str, marks: tuple[DecimalMark, ...]) -> float | None:
-    numbers = meanings(digits, marks)
+    numbers = [float(digits)] if digits.isascii() and digits.isdigit() else meanings(digits, marks)
     if len(numbers) > 1:
         raise Refusal("ambiguous", f"the time {digits} has two meanings. Set decimal in a mapping")
     return numbers[0] if numbers else None

@@ -1,114 +1,127 @@
 """The one validation that a long table goes through, whichever format it came from."""
 
+import re
+from collections import Counter
 from functools import lru_cache
+from itertools import chain, starmap
+from typing import NamedTuple
 
-import polars as pl
+import numpy as np
+from numpy.typing import NDArray
 
 from stream_ee.clinical.channel import Refusal, name_key
 from stream_ee.clinical.profile import Profile
 from stream_ee.events.values import read_subject, readings_of
-from stream_ee.formats.cells import UNKNOWN, CellReader
+from stream_ee.formats.cells import UNKNOWN, Cell, CellReader
+from stream_ee.formats.encoded import Encoded, Integers, groups, numbered
 from stream_ee.formats.headings import meaning
-from stream_ee.formats.long_table import LongTable
+from stream_ee.formats.long_table import LongRows, LongTable, Part, Written
 from stream_ee.formats.mapping import FileMapping
 
-_WRITTEN = ["name", "value", "unit"]
-_CELL = {
-    "role": pl.Categorical, "channel": pl.Int16, "number": pl.Float64, "bound": pl.Categorical,
-    "rank": pl.Int8, "text": pl.Categorical, "kind": pl.Categorical,
-}  # fmt: skip
 _SUMMARIES = {"total", "totals", "subtotal", "grandtotal", "sum", "mean", "average", "median"}
+_BARE_NUMBER = re.compile(r"[\s\d.,'’eE+-]+")
 _reader = lru_cache(4)(CellReader)
+_unknown = lru_cache(1024)(Profile.unknown)
 
 
-def validate(table: LongTable, profile: Profile, mapping: FileMapping) -> pl.DataFrame:
-    """The table's rows, each with the fields of its `Cell`. What is refused is also reported.
+class Validated(NamedTuple):
+    """A long table's rows that say something. A pressure such as 120/80 has become two."""
 
-    Each distinct cell is read once: a million heart rates are some two hundred different texts.
-    """
+    rows: LongRows
+    cells: Encoded[Cell]
+    """What each row says. Here, equal cells may be listed more than once."""
+
+    def channels(self) -> NDArray[np.int16]:
+        """Each row's channel, or -1 if it holds no measured value."""
+        return self.cells.array(lambda c: c.channel if c.role == "measured" else -1, np.int16)
+
+
+def validate(table: LongTable, profile: Profile, mapping: FileMapping) -> Validated:
+    """What is refused is also reported."""
     rows = _with_checked_subjects(table)
-    distinct = rows.lazy().select(_WRITTEN).unique().collect(engine="streaming")
-    found = list(map(_reader(profile, mapping, table.marks).read, *(c.to_list() for c in distinct)))
-    columns = list(zip(*(cell for cells in found for cell in cells), strict=True))
-    cells = distinct[[n for n, cells in enumerate(found) for _ in cells]].hstack(
-        pl.DataFrame(columns or None, _CELL, orient="col")
-    )
-    rows = rows.lazy().join(cells.lazy(), _WRITTEN, maintain_order="left").collect()
-    if (cells["role"] == "refused").any():
-        refused = rows.filter(role="refused").sort("part", "line", maintain_order=True)
-        kinds = refused.group_by("part", "kind", maintain_order=True)
-        unknown = lru_cache(profile.unknown)
-        for part, kind, line, text, cases in kinds.agg(pl.first("line", "text"), pl.len()).rows():
-            said = unknown(text) if kind.startswith(UNKNOWN) else text
-            table.parts[part].report(kind, line, said, cases)
-        for part, name, cases in _in_another_unit(refused, profile, mapping):
-            rows = _refuse_column(table, rows, part, name, cases)
-    return rows.drop("value", "unit", "kind")
+    found = list(starmap(_reader(profile, mapping, table.marks).read, rows.written.distinct))
+    sizes, codes = np.array(list(map(len, found)), np.int32), rows.written.codes
+    positions = (sizes.cumsum(dtype=np.int32) - sizes)[codes]
+    if (sizes != 1).any():
+        each = np.repeat(np.arange(len(codes)), sizes[codes])
+        positions = positions[each] + np.arange(len(each)) - each.searchsorted(each)
+        rows = rows.where(each)
+    cells = Encoded(list(chain.from_iterable(found)), positions)
+    refused = np.flatnonzero(cells.mask(lambda cell: cell.role == "refused"))
+    if len(refused):
+        refused = refused[np.lexsort((rows.line[refused], rows.part[refused]))]
+        _report(table.parts, rows.part[refused], rows.line[refused], cells[refused], profile)
+        if against := _in_another_unit(rows.where(refused), profile, mapping):
+            cells = _refuse_columns(table.parts, Validated(rows, cells), against)
+    return Validated(rows, cells)
 
 
-def _with_checked_subjects(table: LongTable) -> pl.DataFrame:
+def _report(
+    parts: list[Part], part: Integers, line: Integers, refused: Encoded[Cell], profile: Profile
+) -> None:
+    """Each part's first refusal of each kind, with their number."""
+    numbers, firsts = numbered(part, refused.map(lambda cell: cell.kind).codes)
+    for row, cases in zip(firsts.tolist(), np.bincount(numbers).tolist(), strict=True):
+        kind, text = refused.at(row).kind or "", refused.at(row).text or ""
+        said = _unknown(profile, text) if kind.startswith(UNKNOWN) else text
+        parts[part[row]].report(kind, int(line[row]), said, cases)
+
+
+def _with_checked_subjects(table: LongTable) -> LongRows:
     rows, changed, reasons = table.rows, {}, {}
-    for text in rows["subject"].unique():
+    for text in rows.subject.distinct:
         try:
-            if (subject := read_subject(text)) != text:
-                changed[text] = subject
+            changed[text] = subject = read_subject(text)
             if name_key(subject).rstrip(":") in _SUMMARIES:
                 reasons[text] = f"{subject!r} sums up other rows"
         except Refusal as refusal:
             reasons[text] = refusal.text
     if reasons:
-        unusable = pl.col("subject").is_in(list(reasons))
-        lines = rows.filter(unusable).select("part", "line", "subject").unique().sort("line")
-        for part, line, text in lines.iter_rows():
-            text = f"{reasons[text]}. The row is left out"
-            table.parts[part].report("unusable subject", line, text)
-        rows = rows.filter(~unusable)
-    return rows.with_columns(pl.col("subject").replace(changed)) if changed else rows
+        unusable = rows.where(is_unusable := rows.subject.mask(reasons.__contains__))
+        _, firsts = numbered(unusable.part, unusable.line, unusable.subject.codes)
+        for row in firsts[unusable.line[firsts].argsort(kind="stable")].tolist():
+            text = f"{reasons[unusable.subject.at(row)]}. The row is left out"
+            table.parts[unusable.part[row]].report("unusable subject", unusable.line[row], text)
+        rows = rows.where(~is_unusable)
+    return rows._replace(subject=rows.subject.map(changed.__getitem__))
 
 
 def _in_another_unit(
-    refused: pl.DataFrame, profile: Profile, mapping: FileMapping
-) -> list[tuple[int, str, int]]:
+    refused: LongRows, profile: Profile, mapping: FileMapping
+) -> Counter[tuple[int, str]]:
     """For each part and column with no unit, how many refused values would fit another unit."""
+    meanings = {name: meaning(name, profile, mapping) for name in refused.names().distinct}
 
-    def fits(name: str, text: str) -> bool:
-        found = meaning(name, profile, mapping)
-        if found.role != "measured" or found.unit or profile.channels[found.name].recognised_units:
+    def fits(cell: Written) -> bool:
+        name, text, unit = cell
+        found = meanings[name]
+        if unit.strip() or found.role != "measured" or found.unit:
             return False
-        numbers = readings_of(text.strip()[:60]).values()
-        return any(map(profile.channels[found.name].possible_units, numbers))
+        channel, numbers = profile.channels[found.name], readings_of(text.strip()[:60]).values()
+        return not channel.recognised_units and any(map(channel.possible_units, numbers))
 
-    counts = (
-        refused.filter(pl.col("unit").str.strip_chars() == "")
-        .group_by("part", "name", "value")
-        .len()
-    )
-    fitting = pl.Series(map(fits, counts["name"], counts["value"]), dtype=pl.Boolean)
-    return (
-        counts.filter(fitting)
-        .group_by("part", "name")
-        .agg(pl.sum("len"))
-        .sort("part", "name")
-        .rows()
-    )
+    fitting = refused.where(refused.written.mask(fits))
+    return Counter(zip(fitting.part.tolist(), fitting.names().tolist(), strict=True))
 
 
-def _refuse_column(
-    table: LongTable, rows: pl.DataFrame, part: int, name: str, against: int
-) -> pl.DataFrame:
+def _refuse_columns(
+    parts: list[Part], validated: Validated, against: Counter[tuple[int, str]]
+) -> Encoded[Cell]:
     """If most of a column fits only another unit, the few values that fit ours are wrong too."""
-    rest = rows.select(
-        (pl.col("part") == part)
-        & (pl.col("name") == name)
-        & (pl.col("role") == "measured")
-        & (pl.col("unit").str.strip_chars() == "")
-        & pl.col("value").str.contains(r"^[\s\d.,'’eE+-]+$")
-    ).to_series()
-    if not 0 < (fitting := rest.sum()) < against:
-        return rows
-    text = (
-        f"most values of {name.strip()!r} seem to be in another unit, so the other {fitting:,} "
-        "are left out too. Give the unit"
-    )
-    table.parts[part].report(f"{name.strip()} in another unit", None, text)
-    return rows.with_columns(role=pl.when(rest).then(pl.lit("refused")).otherwise("role"))
+    (rows, cells), doubted = validated, {name for _, name in against}
+
+    def is_bare(cell: Written) -> object:
+        return cell[0] in doubted and not cell[2].strip() and _BARE_NUMBER.fullmatch(cell[1])
+
+    bare = np.flatnonzero(rows.written.mask(is_bare) & cells.mask(lambda c: c.role == "measured"))
+    part, names, codes = rows.part[bare], rows.names()[bare], cells.codes.copy()
+    columns = {(int(part[own[0]]), names.at(own[0])): own for own in groups(part, names.codes)}
+    for (number, name), own in sorted(columns.items()):
+        if len(own) < against[number, name]:
+            text = (
+                f"most values of {name.strip()!r} seem to be in another unit, so the other "
+                f"{len(own):,} are left out too. Give the unit"
+            )
+            parts[number].report(f"{name.strip()} in another unit", None, text)
+            codes[bare[own]] = len(cells.distinct)
+    return Encoded([*cells.distinct, Cell("refused")], codes)

@@ -12,7 +12,7 @@ from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import SECOND
 from stream_ee.events.times import local_times
 from stream_ee.formats.headings import meaning
-from stream_ee.formats.long_table import LongTable, Part, long_rows
+from stream_ee.formats.long_table import LongTable, Part, from_frame
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.times import TimeColumn
 
@@ -29,7 +29,7 @@ _UNITS = {"pm": "/min", "NU": "", "mV": ""}
 
 def read_wfdb(parts: list[Part], profile: Profile, mapping: FileMapping) -> LongTable:
     tables = [_record(part, profile, mapping).with_columns(part=n) for n, part in enumerate(parts)]
-    return LongTable(long_rows(pl.concat(tables, how="diagonal")), parts)
+    return LongTable(from_frame(pl.concat(tables, how="diagonal")), parts)
 
 
 def _record(part: Part, profile: Profile, mapping: FileMapping) -> pl.DataFrame:

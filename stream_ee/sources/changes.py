@@ -1,8 +1,10 @@
 """Compares what a followed file says now with what it said before, and gives the events."""
 
+import heapq
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
-from itertools import groupby
-from operator import itemgetter
+from itertools import chain, groupby
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +45,11 @@ class Changes:
 
     def after_save(
         self, contents: FileContents, now: Millis, problems: list[str]
-    ) -> list[ChartEvent]:
-        """Admissions, then new or changed readings and markers in time order."""
+    ) -> Iterable[ChartEvent]:
+        """Admissions, then new or changed readings and markers in time order.
+
+        The readings are made as they are taken, since a file may hold millions.
+        """
         both = self._compare(contents.values, self._known, "full")
         changed = both.filter(_DIFFERS)
         shrunk = not len(changed) and len(contents.values) < self._known["line"].count()
@@ -55,7 +60,7 @@ class Changes:
 
     def after_append(
         self, contents: FileContents, lines: range, now: Millis, problems: list[str]
-    ) -> list[ChartEvent] | None:
+    ) -> Iterable[ChartEvent] | None:
         """`contents` are from the old `lines` and those added, which it numbers from 1.
 
         None means that the added rows bear on others, so the whole file must be compared.
@@ -164,7 +169,7 @@ class Changes:
         now: Millis,
         problems: list[str],
         whole: bool,
-    ) -> list[ChartEvent]:
+    ) -> Iterable[ChartEvent]:
         # A time from a wrong clock does not become right by waiting for it.
         timely = _TIME.is_between(now - MAX_BEHIND, now + MAX_AHEAD)
         mistimed, changed = changed.filter(~timely)[KEY].rows(), changed.filter(timely)
@@ -182,15 +187,22 @@ class Changes:
             and self._is_timely(time, now, problems)
         ]
         self._markers.update(markers)
-        timed: list[Marker | Reading] = [*markers]
-        rows = changed.sort("time", "subject", "channel").select(*KEY, "value", "bound").iter_rows()
-        for (subject, time), together in groupby(rows, itemgetter(0, 1)):
+        markers.sort(key=attrgetter("time"))
+        starts = dict(changed.group_by("subject").agg(pl.min("time")).iter_rows())
+        for marker in markers:
+            starts[marker.subject] = min(marker.time, starts.get(marker.subject, marker.time))
+        readings = self._readings(
+            changed[*KEY, "value", "bound"].sort("time", "subject", "channel")
+        )
+        timed = heapq.merge(markers, readings, key=attrgetter("time"))
+        return chain(self._admit(recordings, starts, whole), timed)
+
+    def _readings(self, values: pl.DataFrame) -> Iterator[Reading]:
+        for (subject, time), together in groupby(values.iter_rows(), itemgetter(0, 1)):
             cells = [(self._names[row[2]], *row[3:]) for row in together]
-            values = {name: value for name, value, _ in cells}
+            numbers = {name: value for name, value, _ in cells}
             bounds = {name: bound for name, _, bound in cells if bound} or None
-            timed.append(Reading(subject=subject, time=time, values=values, bounds=bounds))
-        timed.sort(key=lambda event: event.time)
-        return [*self._admit(recordings, timed, whole), *timed]
+            yield Reading(subject=subject, time=time, values=numbers, bounds=bounds)
 
     def _is_timely(self, time: Millis, now: Millis, problems: list[str]) -> bool:
         try:
@@ -201,9 +213,9 @@ class Changes:
         return True
 
     def _admit(
-        self, recordings: list[Recording], timed: list[Marker | Reading], whole: bool
+        self, recordings: list[Recording], starts: dict[str, Millis], whole: bool
     ) -> list[Admission]:
-        starts = {event.subject: event.time for event in reversed(timed)}
+        """`starts` has the time of each subject's first new event."""
         changed = []
         for recording in recordings:
             earlier = self._admissions.get(recording.subject)

@@ -1,5 +1,6 @@
 """Reads the bytes of a followed file, or of its newest rows, into values at their real times."""
 
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,16 +11,19 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Measurements
 from stream_ee.clinical.time import Millis
+from stream_ee.formats.encoded import Encoded, greatest, numbered
 from stream_ee.formats.files import OpenedFile, open_files
+from stream_ee.formats.long_table import stacked
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.parts import with_amounts
 from stream_ee.formats.recording import Recording
+from stream_ee.formats.validate import Validated
 from stream_ee.sources.days import FirstDay, first_day, instants, retimed
 
 KEY = ["subject", "time", "channel"]
 VALUES = pl.Schema({
-    "subject": pl.String, "time": pl.Int64, "channel": pl.Int16, "value": pl.Float64,
-    "bound": pl.String, "line": pl.Int64, "name": pl.String,
+    "subject": pl.Categorical(), "time": pl.Int64, "channel": pl.Int16, "value": pl.Float64,
+    "bound": pl.Categorical(), "line": pl.Int32, "name": pl.Categorical(),
 })  # fmt: skip
 # With these problems, what a row means depends on rows far above it.
 _FAR_REACHING = ("subject from above", "in another unit")
@@ -78,7 +82,7 @@ class ContentsReader:
             return None
         news = {kind for kind in file.problems.kinds - problems if not kind.endswith("never falls")}
         forms = {part.time_form for part in file.parts}
-        if news or not marks.issuperset(file.sheets[None].long.marks) or self._undated(forms):
+        if news or not marks.issuperset(file.sheets[None].marks) or self._undated(forms):
             return None
         contents = self._contents(file, now)
         values = contents.values.with_columns(pl.col("line") - (head + end).count(b"\n"))
@@ -91,22 +95,21 @@ class ContentsReader:
         sheet, kinds = file.sheets.get(None), file.problems.kinds
         if (
             sheet is None
-            or not len(sheet.table.rows)
+            or sheet.first_line is None
             or self._mapping.encoding.startswith(("utf-16", "utf-32"))
             or self._undated({file.parts[0].time_form})
             or any(kind.endswith(_FAR_REACHING) for kind in kinds)
         ):
             return None
-        *above, _ = content.split(b"\n", sheet.table.rows["line"][0] - 1)
-        marks = sheet.long.marks
+        *above, _ = content.split(b"\n", sheet.first_line - 1)
+        marks = sheet.marks
         settled = {"dates": sheet.times.order, "decimal": marks[0] if len(marks) == 1 else None}
         mapping = self._mapping.model_copy(update=settled)
         return _Start(b"\n".join([*above, b""]), mapping, set(marks), kinds)
 
     def _contents(self, file: OpenedFile, saved: Millis) -> FileContents:
         problems, recordings = file.problems.listed(), file.recordings
-        rows = pl.concat(file.validated)
-        lines = rows.filter(role="measured").group_by(KEY).agg(pl.max("line"), pl.last("name"))
+        lines = _lines(file.validated)
         forms = {recording.time_form for recording in recordings}
         if not self._mapping.start and forms - {"dated"}:
             if forms != {"clock"}:
@@ -118,10 +121,8 @@ class ContentsReader:
             recordings, lines = self._dated(file, lines, saved, problems)
         values = pl.concat([VALUES.to_frame()[:, :5], *map(self._values, recordings)])
         values = values.join(lines, KEY, "left", maintain_order="left").cast(VALUES)
-        # A mistyped unit makes every cell of a column unreadable, which withdraws none of them.
-        names = rows.group_by("name").agg(lost=(pl.col("role") == "refused").all() & (pl.len() > 1))
-        headings = {name for s in file.sheets.values() for name in s.table.sheets[0].header}
-        headings -= set(names.filter("lost")["name"])
+        headings = {name for sheet in file.sheets.values() for name in sheet.header}
+        headings -= _unreadable_columns(file.validated)
         return FileContents(recordings, values, frozenset(headings), problems)
 
     def _dated(
@@ -143,10 +144,15 @@ class ContentsReader:
     def _values(self, recording: Recording) -> pl.DataFrame:
         times, channels, values = self._continued(recording)
         frame = pl.DataFrame({"time": times, "channel": channels, "value": values})
-        bounds = [(*key, bound) for key, bound in recording.bounds.items()]
-        schema = {name: VALUES[name] for name in ("time", "channel", "bound")}
-        frame = frame.join(pl.DataFrame(bounds, schema, orient="row"), ["time", "channel"], "left")
-        return frame.select(pl.lit(recording.subject).alias("subject"), pl.all())
+        bound = pl.repeat(None, len(frame), dtype=pl.Categorical, eager=True)
+        if recording.bounds:
+            limits = [(*key, bound) for key, bound in recording.bounds.items()]
+            schema = {name: VALUES[name] for name in ("time", "channel", "bound")}
+            known = pl.DataFrame(limits, schema, orient="row")
+            bound = frame.join(known, ["time", "channel"], "left", maintain_order="left")["bound"]
+        return frame.select(
+            pl.lit(recording.subject, pl.Categorical).alias("subject"), pl.all(), bound=bound
+        )
 
     def _continued(self, recording: Recording) -> Measurements:
         """Its values, with totals and rates going on from rows that have since left the file."""
@@ -168,3 +174,35 @@ class ContentsReader:
                     first = recording.subject, int(own.times[0]), names[own.channels[0]]
                     self.first_amounts.add(first)
         return with_amounts([before, recording], self._profile)[1]
+
+
+def _lines(tables: list[Validated]) -> pl.DataFrame:
+    """The last line, and the last name, that each measured value was given under."""
+    rows = stacked([table.rows for table in tables])
+    channel = np.concatenate([table.channels() for table in tables])
+    value, firsts = numbered(rows.subject.codes, channel, rows.time)
+    line, last = (greatest(each, value, firsts) for each in (rows.line, np.arange(len(value))))
+    last, line = last[measured := channel[last] >= 0], line[measured]
+    return pl.DataFrame(
+        {
+            "subject": _categorical(rows.subject)[last],
+            "time": rows.time[last],
+            "channel": channel[last],
+            "line": line.astype(np.int32),
+            "name": _categorical(rows.names())[last],
+        }
+    )
+
+
+def _categorical(texts: Encoded[str]) -> pl.Series:
+    return pl.Series(texts.distinct, dtype=pl.Categorical).gather(texts.codes)
+
+
+def _unreadable_columns(tables: list[Validated]) -> set[str]:
+    """A mistyped unit makes every cell of a column unreadable, which withdraws none of them."""
+    refused, readable = Counter[str](), set[str]()
+    for rows, cells in tables:
+        names, is_refused = rows.names(), cells.mask(lambda cell: cell.role == "refused")
+        refused.update(names[is_refused].tolist())
+        readable.update(names[~is_refused].distinct)
+    return {name for name, count in refused.items() if count > 1} - readable

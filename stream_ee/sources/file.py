@@ -1,11 +1,15 @@
 """The source for `run --watch`: a file that an analyser or a person keeps adding to."""
 
 import asyncio
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from stream_ee.clinical.clock import now
@@ -55,12 +59,7 @@ class FileSource:
                     await inbox.record(
                         [], [RefusedInput(now(), name, None, NAME, p) for p in problems]
                     )
-                stored = {
-                    subject: _Stored(inbox.journal(subject), self._author)
-                    for subject in {event.subject for event in events} - met
-                }
-                met.update(stored)
-                for batch in _batches(self._entries(events, follower, stored)):
+                for batch in _batches(self._entries(events, follower, inbox, met)):
                     await inbox.record(batch)
                     await asyncio.sleep(0.002)
                 await asyncio.sleep(0.5)
@@ -69,16 +68,20 @@ class FileSource:
         follower = FileFollower(self._path, self._profile, self._options)
         with closing(follower.tail):
             events, problems = follower.poll()
-            if events:
+            if list(islice(events, 1)):
                 return self._health
             await asyncio.sleep(SETTLED / SECOND)
             return self._health._replace(fault=" ".join([*problems, *follower.poll()[1]]) or None)
 
     def _entries(
-        self, events: list[ChartEvent], follower: FileFollower, stored: dict[str, "_Stored"]
+        self, events: Iterable[ChartEvent], follower: FileFollower, inbox: Inbox, met: set[str]
     ) -> Iterator[Entry]:
-        """`stored` has the subjects that this run has not met before."""
+        """`met` has the subjects that this run has met, and gains those of the events."""
+        stored: dict[str, _Stored] = {}
         for event in events:
+            if event.subject not in met:
+                met.add(event.subject)
+                stored[event.subject] = _Stored(inbox.journal(event.subject), self._author)
             if isinstance(event, Reading) and (past := stored.get(event.subject)):
                 # The total before this one has left the file, so its amount cannot be told.
                 unknown = {
@@ -101,25 +104,37 @@ class _Stored:
 
     def __init__(self, journal: Iterable[Entry], author: str) -> None:
         self.first: dict[str, Millis] = {}
-        sent: dict[tuple[Millis, str], set[float | None]] = defaultdict(set)
-        edits: dict[tuple[Millis, str], set[float | None]] = {}
+        self._edits: dict[tuple[Millis, str], float | None] = {}
+        # Arrays, as a monitor's journal may hold millions of values.
+        sent: dict[str, array[float]] = defaultdict(lambda: array("d"))
         for _, event, by, _ in journal:
             if isinstance(event, Reading):
                 for channel, value in event.values.items():
                     self.first.setdefault(channel, event.time)
-                    sent[event.time, channel].add(value)
+                    sent[channel].extend((event.time, value))
                     if by == author:
-                        edits[event.time, channel] = {value}
+                        self._edits[event.time, channel] = value
             elif isinstance(event, Void) and event.channel and by == author:
-                edits[event.first, event.channel] = {None}
-        self._values = sent | edits
+                self._edits[event.first, event.channel] = None
+        self._sent: dict[str, tuple[array[float], array[float]]] = {}
+        for channel, pairs in sent.items():
+            times, values = np.reshape(pairs, (-1, 2)).T
+            order = times.argsort(kind="stable")
+            self._sent[channel] = array("d", times[order].data), array("d", values[order].data)
 
     def edited(self, reading: Reading) -> set[str]:
         return {
             channel
             for channel, value in reading.values.items()
-            if value not in self._values.get((reading.time, channel), {value})
+            if (earlier := self._values(reading.time, channel)) and value not in earlier
         }
+
+    def _values(self, time: Millis, channel: str) -> Sequence[float | None]:
+        """The file's last edit, or else every value that was sent for this time."""
+        if (time, channel) in self._edits:
+            return [self._edits[time, channel]]
+        times, values = self._sent.get(channel, ((), ()))
+        return values[bisect_left(times, time) : bisect_right(times, time)]
 
 
 def _only(reading: Reading, channels: set[str]) -> Reading:

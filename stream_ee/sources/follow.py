@@ -1,6 +1,7 @@
 """Follows a file that an analyser or a person is still writing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 
 import structlog
@@ -56,10 +57,13 @@ class FileFollower:
         """Why a file that was once there has not been readable for a few seconds."""
         return self._error if self._found and self._changed is None else None
 
-    def poll(self) -> tuple[list[ChartEvent], list[str]]:
-        """What is new, edited or removed since the last poll, and problems not yet reported."""
+    def poll(self) -> tuple[Iterable[ChartEvent], list[str]]:
+        """What is new, edited or removed since the last poll, and problems not yet reported.
+
+        The events can be gone through only once.
+        """
         now = self._clock()
-        events: list[ChartEvent] = []
+        events: Iterable[ChartEvent] = []
         problems: list[str] = []
         try:
             events = self._look(now, problems)
@@ -82,13 +86,13 @@ class FileFollower:
                     "ends. If it is whole, add a line end after it."
                 )
         if not self._error:
-            events += self.changes.removals(now, problems)
+            events = chain(events, self.changes.removals(now, problems))
         # A count that grows does not make a problem new.
         fresh = [each for each in problems if getattr(each, "first", each) not in self._reported]
         self._reported |= {getattr(each, "first", each) for each in fresh}
         return events, fresh
 
-    def _look(self, now: Millis, problems: list[str]) -> list[ChartEvent]:
+    def _look(self, now: Millis, problems: list[str]) -> Iterable[ChartEvent]:
         try:
             status, self._found = self._path.stat(), True
         except FileNotFoundError:
@@ -111,7 +115,7 @@ class FileFollower:
             return self._compare(old, now, now, problems)
         return self._compare(self.tail.whole(), status.st_mtime_ns // 1_000_000, now, problems)
 
-    def _read_added(self, now: Millis, problems: list[str]) -> list[ChartEvent] | None:
+    def _read_added(self, now: Millis, problems: list[str]) -> Iterable[ChartEvent] | None:
         end, lines = self.tail.end, self.tail.lines
         if self.tail.size <= SMALL or not lines or (added := self.tail.added()) is None:
             return None
@@ -124,7 +128,7 @@ class FileFollower:
 
     def _compare(
         self, content: bytes, saved: Millis, now: Millis, problems: list[str]
-    ) -> list[ChartEvent]:
+    ) -> Iterable[ChartEvent]:
         contents = self.reader.whole(content, saved, now)
         problems += contents.problems
         return self.changes.after_save(contents, now, problems)

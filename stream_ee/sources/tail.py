@@ -11,7 +11,7 @@ from typing import BinaryIO
 from stream_ee.clinical.errors import InputError
 from stream_ee.formats.sheets import is_workbook
 
-MAX_FOLLOWED = 64 * 1024**2
+MAX_FOLLOWED = 128 * 1024**2
 _END = 4096
 
 

@@ -28,13 +28,17 @@ class Bench:
         self.options = options(**mapping)
         self.follower = FileFollower(self.path, HUMAN, self.options, lambda: self.now)
 
+    def polls(self):
+        events, problems = self.follower.poll()
+        return list(events), problems
+
     def saves(self, content):
         """As editors do: a new file, renamed over the old one."""
         self.now += SECOND
         draft = save(self.path.with_name("draft"), content)
         os.utime(draft, (self.now / SECOND,) * 2)
         draft.replace(self.path)
-        return self.follower.poll()
+        return self.polls()
 
     def appends(self, text):
         with self.path.open("a") as file:
@@ -43,7 +47,7 @@ class Bench:
 
     def waits(self, time=SETTLED):
         self.now += time
-        return self.follower.poll()
+        return self.polls()
 
 
 @pytest.fixture

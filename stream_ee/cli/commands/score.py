@@ -40,7 +40,6 @@ def score(
     """Score recordings with no broker, and write CSV or Parquet."""
     # By default the collector would go through the libraries' objects again and again as they load.
     gc.set_threshold(200_000)
-    _import_xgboost_alone()
     from stream_ee.clinical.errors import InputError
     from stream_ee.cohorts.cohort import open_cohort
     from stream_ee.cohorts.frames import alerts_frame
@@ -83,13 +82,3 @@ def _check_targets(files: list[Path], targets: list[Path]) -> None:
         if path.resolve() in taken:
             raise InputError(f"{path} is among the recordings, or is given twice. Choose another.")
         taken.add(path.resolve())
-
-
-def _import_xgboost_alone() -> None:
-    """XGBoost loads scikit-learn if it can, which takes longer than scoring a small file does."""
-    if "sklearn" not in sys.modules:
-        sys.modules["sklearn"] = None  # type: ignore[assignment]
-        try:
-            import xgboost  # noqa: F401
-        finally:
-            del sys.modules["sklearn"]

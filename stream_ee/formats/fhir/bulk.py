@@ -8,8 +8,6 @@ from datetime import UTC, datetime, tzinfo
 from functools import partial
 from pathlib import Path
 
-import polars as pl
-
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.codes import Codes
 from stream_ee.clinical.errors import InputError
@@ -24,7 +22,7 @@ from stream_ee.formats.fhir.names import is_bulk, open_bytes
 from stream_ee.formats.fhir.patients import person
 from stream_ee.formats.fhir.records import HospitalVisit, Result, ResultStatus
 from stream_ee.formats.fhir.versions import Versions
-from stream_ee.formats.long_table import COLUMNS, LongTable, Part
+from stream_ee.formats.long_table import LongTable, Part, Row, from_tuples
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.sheets import MAX_GROWTH
 
@@ -32,8 +30,6 @@ LARGEST_DOCUMENT = 256 * 1024**2
 """In bytes, for a `.json` file or for one line of a bulk file."""
 
 _MOST_CODES = 20
-_TYPES = pl.UInt32, pl.UInt32, pl.String, pl.Int64, pl.String, pl.String, pl.String
-_Row = tuple[int, int, str, Millis, str, str, str]
 
 
 def read_fhir(parts: list[Part], profile: Profile, mapping: FileMapping) -> LongTable:
@@ -43,8 +39,7 @@ def read_fhir(parts: list[Part], profile: Profile, mapping: FileMapping) -> Long
     for number, part in enumerate(parts):
         for item in _items(part):
             reader.add(number, item)
-    rows = pl.DataFrame(reader.rows(), dict(zip(COLUMNS, _TYPES, strict=True)), orient="row")
-    return LongTable(rows, parts, (".",))
+    return LongTable(from_tuples(reader.rows()), parts, (".",))
 
 
 class _Reader:
@@ -78,10 +73,10 @@ class _Reader:
             elif problem.code != "no_stay":
                 self._report(part, item.position, problem)
 
-    def rows(self) -> list[_Row]:
+    def rows(self) -> list[Row]:
         self._place_dated()
         self._report_unknown_codes()
-        rows: list[_Row] = []
+        rows: list[Row] = []
         firsts: dict[str, tuple[Millis, int]] = {}
         for (subject, time), (part, position) in self._first_seen.items():
             values = self._versions.values((subject, time))
@@ -119,7 +114,7 @@ class _Reader:
                 self._report(part, position, Problem("date_only", text))
                 self._add(part, position, result)
 
-    def _details(self, firsts: dict[str, tuple[Millis, int]]) -> Iterator[_Row]:
+    def _details(self, firsts: dict[str, tuple[Millis, int]]) -> Iterator[Row]:
         """Age, sex and bed go with each subject's first value."""
         beds: dict[str, list[tuple[Millis, str]]] = defaultdict(list)
         for visit in self._visits.values():

@@ -10,8 +10,6 @@ from datetime import UTC, datetime, tzinfo
 from functools import partial
 from typing import NamedTuple
 
-import polars as pl
-
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
@@ -24,14 +22,13 @@ from stream_ee.formats.hl7.mapping import AdtEvent, Hl7Mapper, Merge, Results, S
 from stream_ee.formats.hl7.message import Hl7Message
 from stream_ee.formats.hl7.movements import Movements, Occupancy
 from stream_ee.formats.hl7.site import Site
-from stream_ee.formats.long_table import COLUMNS, LongTable, Part
+from stream_ee.formats.long_table import LongTable, Part, Row, from_tuples
 from stream_ee.formats.mapping import FileMapping
 
 # A message begins a line, or an MLLP frame that a logger has kept.
 _START = re.compile(rb"(?:^|(?<=[\r\n\x0b])|(?<=\xef\xbb\xbf))[ \t]*MSH[^\w\s]")
 _MOST_CODES = 20
 _FRAMING = b"\x0b\x1c"
-_TYPES = pl.Int32, pl.Int64, pl.String, pl.Int64, pl.String, pl.String, pl.String
 _DETAILS = {
     "age": "years", "sex": "", "weight_kg": "kg", "baseline_creatinine": "mg/dL", "bed": "",
 }  # fmt: skip
@@ -54,7 +51,7 @@ def read_hl7(parts: Sequence[Part], profile: Profile, mapping: FileMapping) -> L
     ]
     census = _Census(found, site)
     values = _Values()
-    rows: list[tuple[int, int, str, Millis, str, str, str]] = []
+    rows: list[Row] = []
     owners: dict[str, tuple[int, int]] = {}
     unknown: dict[int, dict[str, None]] = defaultdict(dict)
     for part, line, results in found:
@@ -86,8 +83,7 @@ def read_hl7(parts: Sequence[Part], profile: Profile, mapping: FileMapping) -> L
         rows.append((part, line, subject, time, name, text, profile.channels[name].unit))
     for subject, place in owners.items():
         rows += [(*place, subject, *detail) for detail in census.details(subject)]
-    schema = dict(zip(COLUMNS, _TYPES, strict=True))
-    return LongTable(pl.DataFrame(rows, schema, orient="row"), list(parts), (".",))
+    return LongTable(from_tuples(rows), list(parts), (".",))
 
 
 def _statements(part: Part, mapper: Hl7Mapper, zone: tzinfo) -> Iterator[tuple[int, Statement]]:
