@@ -1,11 +1,13 @@
 """Care units, such as `MICU`. Users and destinations can be limited to some of them."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 NO_UNIT = "none"
 """In a list of units, this stands for the subjects that have none."""
 
 
+@lru_cache(maxsize=1024)
 def unit_key(unit: str | None) -> str:
     """The same for `Cardiac ICU` and `cardiac  icu`."""
     return " ".join((unit or NO_UNIT).casefold().split())

@@ -34,20 +34,22 @@ def best_reading(
     # The validator takes one value for a channel, so a channel's second value goes in round two.
     rounds: list[dict[str, object]] = []
     for (name, _), value, unit in sorted(given, key=lambda each: -each.channel.rank):
-        free = next((each for each in rounds if name not in each), None)
-        if free is None:
+        for free in rounds:
+            if name not in free:
+                break
+        else:
             rounds.append(free := {})
         free[name] = {"value": value, "unit": unit} if unit else value
 
     values: dict[str, float] = {}
     bounds: dict[str, Bound] = {}
     for each in rounds:
-        reading = validator.reading(subject, time, each, problems)
-        for name, number in reading.values.items() if reading else ():
+        usable, limits = validator.values(each, problems)
+        for name, number in usable.items():
             if name not in values:
                 values[name] = number
-                if reading and reading.bounds and name in reading.bounds:
-                    bounds[name] = reading.bounds[name]
+                if name in limits:
+                    bounds[name] = limits[name]
             elif validator.profile.channels[name].kind == "amount":
                 values[name] += number
     withdrawn = tuple(name for name in dict.fromkeys(withdraw) if name not in values)

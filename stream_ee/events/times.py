@@ -45,7 +45,7 @@ def unix_time(number: float) -> Millis:
 
 def local_times(moment: datetime, zone: tzinfo) -> list[Millis]:
     """When the zone's clocks showed `moment`: twice in the hour that they are put back."""
-    first = to_millis(moment.replace(tzinfo=zone))
+    first = to_millis(datetime.combine(moment, moment.time(), zone))
     second = first if zone is UTC else to_millis(moment.replace(tzinfo=zone, fold=1))
     if first > second:
         raise Refusal("bad_time", f"{moment} does not exist in {zone}: the clocks went forward")

@@ -65,6 +65,26 @@ class Validator:
         replayed: bool = False,
     ) -> Reading | None:
         """None if nothing in it can be used."""
+        values, bounds = self.values(given, problems)
+        withdrawn = [named.name for name in withdraw if (named := self._channel(name, problems))]
+        if withdrawn and (both := sorted(values.keys() & withdrawn)):
+            raise Refusal("ambiguous", f"{both[0]} is both given and withdrawn")
+        if not values and not withdrawn:
+            return None
+        return Reading(
+            subject=subject,
+            time=time,
+            values=values,
+            bounds=bounds or None,
+            withdrawn=tuple(withdrawn),
+            corrected=corrected,
+            replayed=replayed,
+        )
+
+    def values(
+        self, given: Mapping[str, Any], problems: list[Problem]
+    ) -> tuple[dict[str, float], dict[str, Bound]]:
+        """The usable values by channel, and the bound of each that is a limit."""
         values: dict[str, float] = {}
         bounds: dict[str, Bound | None] = {}
         for name, each in given.items():
@@ -74,28 +94,15 @@ class Validator:
                 if bounds:
                     bounds[name] = None
             elif named := self._channel(name, problems):
-                named = named._replace(name=channel_for(self.profile, named.name, each))
+                channel = channel_for(self.profile, named.name, each)
                 try:
-                    value = _quantity(self.profile.channels[named.name], each)
+                    value = _quantity(self.profile.channels[channel], each)
                 except Refusal as refusal:
-                    problems.append(Problem(refusal.code, f"{named.name} {refusal}", named.name))
+                    problems.append(Problem(refusal.code, f"{channel} {refusal}", channel))
                     continue
-                if named.rank or named.name not in values:
-                    values[named.name], bounds[named.name] = value
-        withdrawn = [named.name for name in withdraw if (named := self._channel(name, problems))]
-        if both := sorted(values.keys() & withdrawn):
-            raise Refusal("ambiguous", f"{both[0]} is both given and withdrawn")
-        if not values and not withdrawn:
-            return None
-        return Reading(
-            subject=subject,
-            time=time,
-            values=values,
-            bounds={name: bound for name, bound in bounds.items() if bound} or None,
-            withdrawn=tuple(withdrawn),
-            corrected=corrected,
-            replayed=replayed,
-        )
+                if named.rank or channel not in values:
+                    values[channel], bounds[channel] = value
+        return values, {name: bound for name, bound in bounds.items() if bound} if bounds else {}
 
     def admission(
         self, subject: str, time: Millis, given: Mapping[str, Any], problems: list[Problem]
@@ -134,8 +141,8 @@ class Validator:
 def _quantity(channel: Channel, given: object) -> Value:
     if not isinstance(given, dict):
         return read_quantity(channel, given)
-    unit = given.get("unit")
-    telling = any(_TELLING.fullmatch(key) for key in given.keys() - {"value", "unit"})
+    unit, others = given.get("unit"), given.keys() - {"value", "unit"}
+    telling = others and any(map(_TELLING.fullmatch, others))
     if "value" not in given or telling or not isinstance(unit, str | None):
         raise Refusal("not_a_number", 'must be a number, or {"value": …, "unit": …}')
     return read_quantity(channel, given["value"], unit and unit.strip()[:60])

@@ -45,6 +45,8 @@ _SPELLED = {
     )
     for mark, other in (".,", ",.")
 }
+_GROUPING = {mark: re.compile(rf"[^0-9eE+\-{mark}]") for mark in ".,"}
+_DIGIT_FIRST = re.compile(r"[+-]?[.,]?[0-9]")
 
 
 class Value(NamedTuple):
@@ -60,9 +62,9 @@ def typed(text: str) -> str:
 def readings_of(digits: str) -> dict[str, float]:
     """What a number means under each decimal mark that it allows: `1,200` has two meanings."""
     return {
-        mark: float(re.sub(rf"[^0-9eE+\-{mark}]", "", digits).replace(",", "."))
+        mark: float(_GROUPING[mark].sub("", digits).replace(",", "."))
         for mark, spelled in _SPELLED.items()
-        if spelled.fullmatch(digits) and re.match(r"[+-]?[.,]?[0-9]", digits)
+        if spelled.fullmatch(digits) and _DIGIT_FIRST.match(digits)
     }
 
 

@@ -39,15 +39,15 @@ def reasons(
         return found
 
     log_odds = model.predictor.contributions(features[None, scorer.columns])[0].tolist()
-    contributions = dict(zip(model.spec.features, log_odds, strict=True))
-    shares = _shares((layout.source(name), value) for name, value in contributions.items())
+    shares = _shares(scorer.sources, log_odds)
     for reason in _weightiest_findings(layout.profile, findings, shares):
         if len(found) < MOST_FINDINGS and reason.channel not in [each.channel for each in found]:
             found.append(reason)
 
     cited = {reason.channel or "ee" for reason in found}
+    used = zip(model.spec.features, scorer.sources, strict=True)
     kinds = _shares(
-        (_kind(layout, name, named[name], cited), value) for name, value in contributions.items()
+        [_kind(layout.profile, name, source, named[name], cited) for name, source in used], log_odds
     )
     rest = [k for k, share in kinds.items() if k != _CITED and share >= _LEAST_FOR_THE_CLAUSE]
     causes = " and ".join(filter(None, [", ".join(rest[:-1]), *rest[-1:]]))
@@ -84,10 +84,10 @@ def _kidney_findings(
     return [*found, *filter(None, [findings.scant_urine()])]
 
 
-def _shares(contributions: Iterable[tuple[str, float]]) -> dict[str, float]:
+def _shares(groups: Iterable[str], contributions: Iterable[float]) -> dict[str, float]:
     """The groups that raise the risk, largest first, each with its share of what they all add."""
     sums: dict[str, float] = defaultdict(float)
-    for group, value in contributions:
+    for group, value in zip(groups, contributions, strict=True):
         sums[group] += value
     raising = sorted(((value, group) for group, value in sums.items() if value > 0), reverse=True)
     total = sum(value for value, _ in raising)
@@ -117,12 +117,10 @@ def _weightiest_findings(
         yield Reason(entropy)
 
 
-def _kind(layout: Layout, feature: str, value: float, cited: set[str]) -> str:
+def _kind(profile: Profile, feature: str, source: str, value: float, cited: set[str]) -> str:
     """What a feature's contribution stands for, when it is not part of a finding."""
-    source = layout.source(feature)
-    channel = layout.profile.channels.get(source)
     if source in ("subject", "weight"):
         return _DEMOGRAPHICS
-    if feature.endswith((".age", ".count", ".hours")) or (channel and isnan(value)):
+    if feature.endswith((".age", ".count", ".hours")) or (isnan(value) and source in profile.channels):
         return _TESTING
     return _CITED if source in cited or source == "kdigo" else _SMALL

@@ -43,6 +43,8 @@ class Scorer:
             if name not in layout.index:
                 raise InputError(f"it needs the feature {name}, which this profile does not give")
         self.columns = np.array([layout.index[name] for name in names], np.intp)
+        self.sources = [layout.source(name) for name in names]
+        """What each of the model's features rests on, such as a channel."""
         if condition == "aki":
             needs = kidney_needs(layout.profile, needs)
         # To a model of change from the baseline, a value that has no baseline is no evidence.

@@ -5,6 +5,7 @@ connection has a client of its own, so an old packet id can never acknowledge a 
 """
 
 import asyncio
+import io
 import secrets
 import socket
 import ssl
@@ -31,6 +32,8 @@ time in which this process was frozen or busy.
 MOST_WAITS = 5
 """After this many waits with no packet, the broker counts as frozen. It is pinged after one."""
 
+_READ_AHEAD = 2**16
+
 
 class BrokerError(ConnectionError):
     """The text says why, and holds no secret."""
@@ -40,9 +43,28 @@ class BrokerTimeout(BrokerError):
     """The connection is open, but the broker has stopped answering."""
 
 
+class _BufferedClient(Client):
+    """paho asks the socket for each byte of a packet's header. This asks once for many packets."""
+
+    _unread = io.BytesIO()
+
+    @property
+    def has_unread(self) -> bool:
+        """Whether there are bytes to read that no longer make the socket readable."""
+        stream = self.socket()
+        decrypted = isinstance(stream, ssl.SSLSocket) and stream.pending() > 0
+        return decrypted or self._unread.tell() < len(self._unread.getvalue())
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if data := self._unread.read(bufsize):
+            return data
+        self._unread = io.BytesIO(super()._sock_recv(max(bufsize, _READ_AHEAD)))
+        return self._unread.read(bufsize)
+
+
 class Connection:
     def __init__(self, broker: Broker, client_id: str | None) -> None:
-        self._client = client = Client(
+        self._client = client = _BufferedClient(
             CallbackAPIVersion.VERSION2,
             client_id or f"streameecheck{secrets.token_hex(5)}",
             clean_session=client_id is None,
@@ -137,7 +159,7 @@ class Connection:
         client, stream = self._client, self._client.socket()
         if self._lost or not isinstance(stream, socket.socket):
             raise BrokerError("the connection was lost")
-        if (isinstance(stream, ssl.SSLSocket) and stream.pending()) or await _readable(stream):
+        if client.has_unread or await _readable(stream):
             self._empty_waits = 0
         else:
             self._empty_waits += 1

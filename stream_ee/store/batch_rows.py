@@ -86,5 +86,5 @@ def insert_rows(db: sqlite3.Connection, rows: BatchRows) -> None:
 
 
 def _subject_row(subject: Subject, now: Millis) -> tuple[str, bool, Millis, str, str]:
-    state = RULE_STATE.dump_json(subject.state).decode()
+    state = RULE_STATE.serializer.to_json(subject.state).decode()
     return subject.name, subject.active, now, state, unit_key(subject.unit)
