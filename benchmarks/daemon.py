@@ -32,7 +32,8 @@ from tests.processes import STREAM_EE, Daemon, Mosquitto, Receiver, until
 
 def measure(data: Path) -> Iterator[Figure]:
     yield _help()
-    yield _throughput(data)
+    yield _throughput(data, 1000)
+    yield _throughput(data, 10_000)
     yield _page_during_a_backlog(data)
     yield _latency(data)
     yield _restart(data)
@@ -80,9 +81,9 @@ def _help() -> Figure:
     return Figure("`stream-ee --help`", seconds, 0.5, "s", True, "the median of 7")
 
 
-def _throughput(data: Path) -> Figure:
+def _throughput(data: Path, subjects: int) -> Figure:
     """Both drain the same queue. Each is timed from its first commit to its last."""
-    messages = [_wire(each) for each in readings(data, 1000, 48, now(), HOUR)]
+    messages = [_wire(each) for each in readings(data, subjects, 48, now(), HOUR)]
     with _ward() as (broker, daemon, receiver):
         bare = (broker.port, str(broker.folder / "bare.sqlite"))
         consume(*bare, 0)
@@ -92,13 +93,14 @@ def _throughput(data: Path) -> Figure:
         daemon.launch()
         until(lambda: _stored(daemon), pause=0.005)
         start = time.perf_counter()
-        until(lambda: _stored(daemon) == len(messages), pause=0.02)
+        until(lambda: _stored(daemon) == len(messages), seconds=600, pause=0.02)
         ours = len(messages) / (time.perf_counter() - start)
         detail = (
             f"{ours:,.0f} and {theirs:,.0f} readings a second; "
             f"{len(receiver.accepted)} webhooks delivered meanwhile"
         )
-    return Figure("the daemon's rate, beside a bare consumer", ours / theirs, 0.25, detail=detail)
+    work = f"the daemon's rate with {subjects:,} subjects, beside a bare consumer"
+    return Figure(work, ours / theirs, 0.35, detail=detail)
 
 
 def _page_during_a_backlog(data: Path) -> Figure:

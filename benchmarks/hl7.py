@@ -20,13 +20,14 @@ from stream_ee.formats.read import read_recordings
 from tests.processes import Daemon, free_port
 
 CONNECTIONS = 8
-STAYS = 240
+CASES = (240, False, 1), (2400, False, 1), (240, True, 1), (240, False, 16)
+"""Stays, whether results name only the bed, and how many messages may await an answer."""
 
 
 def measure(data: Path) -> Iterator[Figure]:
-    files = sorted((data / "physionet2019" / "training_setA").iterdir())[:STAYS]
-    for by_bed, ahead in (False, 1), (True, 1), (False, 16):
-        feeds = _feeds(files, by_bed)
+    files = sorted((data / "physionet2019" / "training_setA").iterdir())
+    for stays, by_bed, ahead in CASES:
+        feeds = _feeds(files[:stays], by_bed)
         count, port = sum(map(len, feeds)), free_port()
         with tempfile.TemporaryDirectory() as scratch:
             daemon = Daemon(Path(scratch) / "data", "--profile", "human", "--hl7", port).start()
@@ -39,12 +40,13 @@ def measure(data: Path) -> Iterator[Figure]:
             finally:
                 daemon.kill()
         yield Figure(
-            f"HL7 over MLLP, naming {'only the bed' if by_bed else 'the patient'}, "
+            f"HL7 over MLLP, {stays:,} stays, "
+            f"naming {'only the bed' if by_bed else 'the patient'}, "
             f"{ahead} unanswered at most on each connection",
             count / seconds,
             1000,
             "messages/s",
-            detail=f"{count:,} messages from {STAYS} real stays over {CONNECTIONS} connections; "
+            detail=f"{count:,} messages over {CONNECTIONS} connections; "
             f"{cpu / count * 1e6:.0f} µs of the daemon's CPU a message",
         )
 
