@@ -245,11 +245,12 @@ class Engine:
     def _tick(self, tick: Tick, entry: Entry, out: BatchResult) -> bool:
         now, changes = entry.arrived, self.alerts.changes
         before, uptime, changed = len(changes), self.uptime.time(now), False
+        clocks = self._no_data.clocks(tick, now)
         for subject in self.subjects.values():
             waiting = subject.state.incomplete
             if waited := waiting is not None and waiting.until <= uptime:
                 self._clinical.complete(subject, entry)
-            if self._no_data.tick(subject, tick, entry) or waited:
+            if self._no_data.tick(subject, clocks, entry) or waited:
                 out.subjects[subject.name], changed = subject, True
         outage = self._outage
         down = outage and now - outage.time >= self.timing.broker_grace

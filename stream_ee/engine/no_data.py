@@ -1,5 +1,8 @@
 """When a subject's `no_data` alert is raised, pages again and resolves."""
 
+from collections.abc import Callable
+from functools import cache
+
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import MINUTE, Millis, in_words
 from stream_ee.engine.active_alerts import ActiveAlerts
@@ -45,15 +48,21 @@ class NoDataRules:
             if was_missing and not staleness.missing:
                 self._alerts.end(subject, "no_data", entry, "readings are arriving again")
 
-    def tick(self, subject: Subject, tick: Tick, entry: Entry) -> bool:
+    def clocks(self, tick: Tick, arrived: Millis) -> Callable[[str], Millis]:
+        """For each source, the time on its uptime clock up to which silence counts at this tick."""
+        confirmed = tick.confirmed or {}
+        return cache(
+            lambda source: self._uptime.time(min(confirmed.get(source) or arrived, arrived), source)
+        )
+
+    def tick(self, subject: Subject, clocks: Callable[[str], Millis], entry: Entry) -> bool:
         """Page for whatever has become overdue, and say whether anything has."""
         staleness = subject.state.staleness
         if staleness is None:
             return False
-        until = tick.confirmed.get(staleness.clock) if tick.confirmed else None
-        now = self._uptime.time(min(until or entry.arrived, entry.arrived), staleness.clock)
+        now = clocks(staleness.clock)
         overdue = staleness.overdue(now, self._interval, self._own)
-        new = [name for name in overdue if name not in staleness.missing]
+        new = overdue and [name for name in overdue if name not in staleness.missing]
         if not new:
             return False
         if _was_left_running(subject):
