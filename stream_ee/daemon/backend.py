@@ -6,9 +6,10 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from prometheus_client import generate_latest
 
-from stream_ee.clinical.assessment import Assessment
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import Millis
@@ -102,7 +103,7 @@ class DaemonBackend:
         alerts = (alert for engine in self._daemon.engines for alert in engine.alerts.open.values())
         return next((alert for alert in alerts if alert.id == id), None)
 
-    def trend(self, subject: str, first: Millis, last: Millis, step: Millis) -> list[Assessment]:
+    def trend(self, subject: str, first: Millis, last: Millis, step: Millis) -> NDArray[np.float64]:
         return History(self._daemon.store.db).trend(subject, first, last, step)
 
     def on_change(self, callback: Callable[[Collection[str]], None]) -> None:

@@ -1,6 +1,6 @@
 """A stay slot by slot, as the features see it: for pages, reports and studies."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from stream_ee.entropy.kernels.block import fill_gaps
 from stream_ee.entropy.kernels.compiler import compiled
 from stream_ee.features.pool import summary
 
+SlotTable: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64]]
+"""The middle of each slot that has a reading, and slots × channels with NaN for no value."""
+
 
 def slot_of(elapsed: Any, slot: Millis) -> Any:
     """The slot nearest to a time since the first reading and, half-way, the later."""
@@ -24,11 +27,8 @@ def ends_its_slot(times: NDArray[np.int64], slot: Millis) -> NDArray[np.bool_]:
     return np.asarray(np.diff(slot_of(times - times[:1], slot), append=-1) != 0)
 
 
-def slot_table(profile: Profile, stay: Stay) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """The middle of each slot that has a reading, and slots × channels with NaN for no value.
-
-    A slot holds each channel's median, or the sum of an amount. Doubted values are left out.
-    """
+def slot_table(profile: Profile, stay: Stay) -> SlotTable:
+    """A slot holds each channel's median, or the sum of an amount. Doubted values are left out."""
     times, channels, values = stay.measurements
     width = len(profile.channels)
     slots, rows = np.unique(slot_of(times - times[:1], profile.slot), return_inverse=True)
@@ -56,22 +56,22 @@ def _fill(
             start = stop
 
 
-def ee_rows(profile: Profile, stay: Stay) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def ee_rows(profile: Profile, slots: SlotTable) -> SlotTable:
     """The slots that have any EE channel, and slots × EE channels, each less its first value.
 
     Gaps are carried forward. A channel is 0 until it appears, and a constant does not count.
     """
-    times, table = slot_table(profile, stay)
+    times, table = slots
     rows = table.take([profile.index[name] for name in profile.ee_channels], axis=1)
     return times[np.isfinite(rows).any(axis=1)], fill_gaps(rows)
 
 
-def bls_bits(profile: Profile, stay: Stay) -> dict[str, NDArray[np.float64]]:
+def bls_bits(profile: Profile, slots: SlotTable) -> dict[str, NDArray[np.float64]]:
     """For each BLS channel, the window that ends at the newest slot, oldest first.
 
     1 is an event, 0 a value within the thresholds, and NaN a slot with no value.
     """
-    times, table = slot_table(profile, stay)
+    times, table = slots
     places = profile.bls_window - 1 - (times[-1:] - times) // profile.slot
     places, table = places[places >= 0], table[places >= 0]
     windows = {}

@@ -8,7 +8,7 @@ from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Stay
 from stream_ee.entropy.bls import bls_profile
 from stream_ee.entropy.multiscale import signatures
-from stream_ee.features.slots import bls_bits, ee_rows
+from stream_ee.features.slots import bls_bits, ee_rows, slot_table
 from stream_ee.reports.html import COLOURS, new_figure
 from stream_ee.reports.series import title_of
 from stream_ee.reports.timeline import PANEL_TITLE
@@ -18,7 +18,7 @@ _CIRCLES_A_FIGURE = 5
 
 
 def signature_figure(profile: Profile, stay: Stay) -> Figure | None:
-    _, rows = ee_rows(profile, stay)
+    _, rows = ee_rows(profile, slot_table(profile, stay))
     curves = (
         {scale: tss for scale, tss in signatures(rows).items() if tss.any()} if len(rows) else {}
     )
@@ -38,7 +38,7 @@ def circle_figures(profile: Profile, stay: Stay) -> list[Figure]:
     """For the channels with enough events to have a profile."""
     windows = [
         (name, bits)
-        for name, bits in bls_bits(profile, stay).items()
+        for name, bits in bls_bits(profile, slot_table(profile, stay)).items()
         if np.nansum(bits) >= _FEWEST_EVENTS
     ]
     drawings = []

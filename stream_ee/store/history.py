@@ -5,7 +5,10 @@ import sqlite3
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
-from stream_ee.clinical.assessment import CLINICAL_CONDITIONS, Assessment
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_ee.clinical.assessment import CLINICAL_CONDITIONS, CONDITIONS
 from stream_ee.clinical.time import Millis
 from stream_ee.engine.alert import Alert, Change
 from stream_ee.events.inputs import Entry
@@ -16,6 +19,8 @@ from stream_ee.store.unit_filter import narrow_to_units
 
 LAST = 2**63 - 1
 """Above every row's number."""
+PLOTTED = (*(f"{condition}_risk" for condition in CONDITIONS), "eigen_entropy")
+"""The columns of an assessment that charts draw."""
 
 _SHOWN = "NOT IN (SELECT value FROM json_each(:hidden))"
 _SENT_ABOUT = "json_extract(body, '$.data.condition')"
@@ -125,22 +130,26 @@ class History:
         """When the level rose to watch or alert, and then stayed up until this alert."""
         if alert.condition not in CLINICAL_CONDITIONS:
             return alert.onset
-        rows = self._rows(
+        before = "subject = :subject AND time < :onset AND stay = :stay"
+        (began,) = self._rows(
             f"""
-            SELECT time, {alert.condition}_level FROM assessments
-            WHERE subject = :subject AND time < :onset AND stay = :stay ORDER BY time DESC, seq DESC
+            SELECT min(time) FROM assessments WHERE {before} AND time > coalesce((
+                SELECT time FROM assessments AS calm
+                WHERE {before} AND {alert.condition}_level NOT IN ('watch', 'alert')
+                    -- Of the assessments for one time, the last one issued counts.
+                    AND NOT EXISTS (
+                        SELECT 1 FROM assessments
+                        WHERE subject = :subject AND stay = :stay
+                            AND time = calm.time AND seq > calm.seq
+                    )
+                ORDER BY time DESC LIMIT 1
+            ), -{LAST})
             """,
             subject=alert.subject,
             onset=alert.onset,
             stay=alert.stay,
-        )
-        began = alert.onset
-        for time, level in rows:
-            if time < began:  # Of the assessments for one time, the last one issued counts.
-                if level not in ("watch", "alert"):
-                    break
-                began = time
-        return began
+        ).fetchone()
+        return alert.onset if began is None else int(began)
 
     def changes(self, alert: Alert) -> list[Change]:
         """In the order in which they happened."""
@@ -259,31 +268,79 @@ class History:
     def knows(self, subject: str) -> bool:
         return any(self._rows("SELECT 1 FROM subjects WHERE name = :name", name=subject))
 
-    def trend(self, subject: str, first: Millis, last: Millis, step: Millis) -> list[Assessment]:
-        """Assessments as issued, at least `step` apart and ending at `last`, the oldest first.
+    def trend(self, subject: str, first: Millis, last: Millis, step: Millis) -> NDArray[np.float64]:
+        """Rows of a time and `PLOTTED`, as issued, at least `step` apart and ending at `last`.
 
-        Each costs one look-up in the index, however often the subject reports.
+        The oldest is first. Each costs one look-up in the index, however often the subject reports.
         """
         newest = """(
             SELECT seq FROM assessments AS earlier
             WHERE subject = :subject AND earlier.time BETWEEN :first AND {}
             ORDER BY earlier.time DESC, seq DESC LIMIT 1
         )"""
-        rows = self._rows(
+        return self._plotted(
             f"""
             WITH RECURSIVE point (seq) AS (
                 SELECT {newest.format(":last")} UNION ALL
                 SELECT {newest.format("later.time - :step")}
                 FROM point JOIN assessments AS later USING (seq)
             )
-            SELECT {", ".join(Assessment._fields)} FROM point CROSS JOIN assessments USING (seq)
             """,
             subject=subject,
             first=first,
             last=last,
             step=max(step, 1),
         )
-        return sorted(map(Assessment._make, rows), key=lambda assessment: assessment.time)
+
+    def peaks(self, subject: str, periods: Sequence[int], length: Millis) -> NDArray[np.float64]:
+        """Rows like `trend`'s: those with the least or greatest of any of `PLOTTED` in a period."""
+        extremes = ", ".join(
+            f"""(
+                SELECT seq FROM assessments WHERE subject = :subject AND {column} NOTNULL
+                    AND time >= period.value * :length AND time < (period.value + 1) * :length
+                ORDER BY {column} {order} LIMIT 1
+            )"""
+            for column in PLOTTED
+            for order in ("ASC", "DESC")
+        )
+        return self._plotted(
+            f"""
+            WITH point (seq) AS (
+                SELECT DISTINCT extreme.value
+                FROM json_each(:periods) AS period, json_each(json_array({extremes})) AS extreme
+            )
+            """,
+            subject=subject,
+            periods=json.dumps(periods),
+            length=length,
+        )
+
+    def periods(self, subject: str, length: Millis) -> list[int]:
+        """The numbers, counted from 1970, of the periods in which the subject was assessed."""
+        query = "SELECT time FROM assessments WHERE subject = :subject AND time >= :start"
+        query += " ORDER BY time LIMIT 1"
+        periods, start = [], -LAST
+        while following := self._rows(query, subject=subject, start=start).fetchone():
+            periods.append(following[0] // length)
+            start = (periods[-1] + 1) * length
+        return periods
+
+    def newest_issued(self) -> int:
+        """The number of the newest assessment, in any care unit."""
+        return int(self._rows("SELECT coalesce(max(seq), 0) FROM main.assessments").fetchone()[0])
+
+    def issued_since(self, subject: str, seq: int) -> list[Millis]:
+        """The times of the subject's assessments after that number."""
+        # The plus keeps SQLite from going through all that the subject has in the index.
+        query = "SELECT time FROM assessments WHERE seq > :seq AND +subject = :subject"
+        return [time for (time,) in self._rows(query, subject=subject, seq=seq)]
+
+    def _plotted(self, points: str, **given: object) -> NDArray[np.float64]:
+        """`points` defines the table `point`, which numbers some assessments. NaN is no value."""
+        columns = ", ".join(("time", *PLOTTED))
+        query = f"{points} SELECT {columns} FROM point CROSS JOIN assessments USING (seq)"
+        rows = self._rows(f"{query} ORDER BY time, seq", **given).fetchall()
+        return np.array(rows, np.float64).reshape(-1, 1 + len(PLOTTED))
 
     def _matches(self, search: str, *columns: str) -> str:
         """An SQL condition: each word of the search is in one of the columns."""

@@ -17,11 +17,13 @@ from stream_ee.web.api import actions, alerts, audit, stay, system, ward
 from stream_ee.web.backend import Backend
 from stream_ee.web.fhir.app import fhir_routes
 from stream_ee.web.health import health_routes
+from stream_ee.web.issued import IssuedCache
 from stream_ee.web.protection import BrowserProtection
 from stream_ee.web.provider import Provider
 from stream_ee.web.questions import UnconfirmedError
 from stream_ee.web.sign_in import sign_in_app
 from stream_ee.web.tile_cache import TileCache
+from stream_ee.web.turns import Turns
 
 MOST_BODY_BYTES = 64 * 1024
 
@@ -57,6 +59,7 @@ def create_app(backend: Backend, page_url: str = "", provider: Provider | None =
     )
     app.state.backend, app.state.closing = backend, False
     app.state.tile_caches = {hidden: TileCache(backend, hidden) for hidden in {(), backend.shadow}}
+    app.state.turns, app.state.issued = Turns(), IssuedCache()
     app.add_middleware(BrowserProtection)
 
     errors: dict[int | str, dict[str, Any]] = {

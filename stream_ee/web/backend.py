@@ -8,7 +8,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, TypeVar
 
-from stream_ee.clinical.assessment import Assessment, ClinicalCondition
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_ee.clinical.assessment import ClinicalCondition
 from stream_ee.clinical.time import Millis
 from stream_ee.engine.alert import Alert
 from stream_ee.engine.chart import Chart
@@ -119,8 +122,8 @@ class Backend(Protocol):
     def find_open_alert(self, id: str) -> Alert | None:
         """The open alert with this id."""
 
-    def trend(self, subject: str, first: Millis, last: Millis, step: Millis) -> list[Assessment]:
-        """A few assessments as they were issued. See `History.trend`."""
+    def trend(self, subject: str, first: Millis, last: Millis, step: Millis) -> NDArray[np.float64]:
+        """A few risks as they were issued. See `History.trend`."""
 
     def on_change(self, callback: Callable[[Collection[str]], None]) -> None:
         """After each stored batch, call back with the subjects whose chart or alerts changed."""

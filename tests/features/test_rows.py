@@ -74,7 +74,7 @@ def test_ee_carries_gaps_forward_and_back_fills_a_channel_that_appears_later():
     stay = stay_of([*hourly(sent), (3000, {"lactate": 1})])
     expected = [by_definition(dense[:count]) for count in [*range(3, 31), 30]]
     assert_allclose(named(stay)["ee.value"][2:], expected, atol=1e-9)
-    assert eigen_entropy(ee_rows(HUMAN, stay)[1]) == pytest.approx(expected[-1])
+    assert eigen_entropy(ee_rows(HUMAN, slot_table(HUMAN, stay))[1]) == pytest.approx(expected[-1])
 
 
 def test_trailing_ee_forgets_what_is_older_than_its_window():
@@ -95,7 +95,7 @@ def test_chance_is_the_mean_ee_of_independent_channels(rows, channels):
 def test_signatures_are_those_of_the_library():
     stay = stay_of([(20 * n, values) for n, values in enumerate(gentle(21))], SWINE)
     found = named(stay, SWINE)
-    for scale, signature in signatures(ee_rows(SWINE, stay)[1], step=2).items():
+    for scale, signature in signatures(ee_rows(SWINE, slot_table(SWINE, stay))[1], step=2).items():
         assert found[f"ee.signature_{scale:g}"][-1] == pytest.approx(signature[-1], abs=1e-9)
 
 
@@ -110,7 +110,8 @@ def test_bls_features_describe_the_profile_of_the_last_window():
     assert found["hr.bls_range"][-1] == pytest.approx(np.ptp(profile))
     assert found["hr.bls_share"][-1] == len(profile) / len(set(hours) & set(window))
     assert_array_equal(
-        bls_bits(HUMAN, stay)["hr"], [h in fast if h in hours else NAN for h in window]
+        bls_bits(HUMAN, slot_table(HUMAN, stay))["hr"],
+        [h in fast if h in hours else NAN for h in window],
     )
 
 

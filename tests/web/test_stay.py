@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from stream_ee.clinical.time import HOUR, MINUTE, SECOND, iso
 from stream_ee.entropy import SignatureStream, bls_profile, eigen_entropy
 from stream_ee.events.inputs import Discharge, Reading
-from stream_ee.web.views import stay as stay_view
+from stream_ee.web import course, pieces
 from stream_ee.web.views.series import MOST_POINTS
 from tests.processes import table
-from tests.web.site import ALERT, LOW, START, admitted, hourly
+from tests.web.site import ALERT, LOW, START, WATCH, admitted, hourly
 
 
 def test_a_stay_says_why_and_holds_its_entropy(site):
@@ -45,23 +46,63 @@ def test_a_pig_has_its_own_baseline(sites):
     assert stay["channels"][0]["baseline"] == 95
 
 
+def monitor(rates, first=0):
+    """One every ten seconds from `START`."""
+    return [
+        Reading(subject="p1", time=START + step * 10 * SECOND, values={"hr": rate})
+        for step, rate in enumerate(rates, first)
+    ]
+
+
 @pytest.mark.parametrize("hindsight", [True, False])
 def test_a_long_stay_is_thinned_and_keeps_its_extremes(site, monkeypatch, hindsight):
-    monkeypatch.setattr(stay_view, "MOST_RESCORED", 3000 if hindsight else 2000)
+    monkeypatch.setattr(course, "MOST_RESCORED", 3000 if hindsight else 2000)
+    monkeypatch.setattr(pieces, "PIECE", 1100)
     rates = [LOW + step % 7 for step in range(2500)]
     rates[1234], rates[77] = 190, 31
-    site.feed(
-        *(
-            Reading(subject="p1", time=START + step * 10 * SECOND, values={"hr": rate})
-            for step, rate in enumerate(rates)
-        )
-    )
+    site.feed(*monitor(rates))
     stay = site.get("stay", subject="p1")
     (trace,), risks = stay["channels"], stay["risks"]["sepsis"]
     assert (min(trace["values"]), max(trace["values"]), trace["thinned"]) == (31, 190, True)
     assert stay["hindsight"] == hindsight
     assert MOST_POINTS / 2 < len(risks["times"]) <= MOST_POINTS
     assert risks["times"][-1] == trace["times"][-1] == stay["time"]
+
+    times = [iso(each.time) for each in monitor(rates)[2000:2300]]
+    (zoomed,) = site.get("stay", subject="p1", first=times[0], last=times[-1])["channels"]
+    shown = dict(zip(zoomed["times"], zoomed["values"], strict=True))
+    assert [shown[time] for time in times] == rates[2000:2300]
+    assert (min(shown.values()), max(shown.values())) == (31, 190)
+
+    found = site.get("readings", subject="p1", search="hr 31")["items"]
+    assert [item["time"] for item in found] == [iso(START + 770 * SECOND)]
+    across_pieces = site.get("readings", subject="p1", search="hr 86", limit=500)["items"]
+    assert len({item["time"] for item in across_pieces}) == rates.count(86)
+
+
+def test_a_risk_that_was_issued_once_is_among_the_peaks(site, monkeypatch):
+    monkeypatch.setattr(course, "MOST_RESCORED", 10)
+    monkeypatch.setattr("stream_ee.web.views.stay.MOST_POINTS", 2)
+
+    def highest(**query):
+        risks = site.get("stay", subject="p1", **query)["risks"]["sepsis"]
+        return max(zip(risks["values"], risks["times"], strict=True))
+
+    # The sample has every fifth hour or so. The log-odds are (hr − 100) / 10 − 3.
+    site.feed(*hourly("p1", *[LOW] * 17, 100, LOW, LOW))
+    assert highest()[0] == pytest.approx(expit(-5), abs=1e-4)
+    assert highest(peaks=True) == (pytest.approx(expit(-3), abs=1e-4), iso(START + 17 * HOUR))
+    site.feed(*hourly("p1", 110, LOW, first=20))
+    assert highest(peaks=True) == (pytest.approx(expit(-2), abs=1e-4), iso(START + 20 * HOUR))
+
+
+def test_when_an_alert_began_follows_what_is_issued_later(site):
+    site.feed(*hourly("p1", LOW, WATCH, WATCH, ALERT))
+    assert site.get("alerts", subject="p1")["items"][0]["began"] == iso(START + HOUR)
+    span = {"first": iso(START + 2 * HOUR), "last": iso(START + 3 * HOUR)}
+    site.do("voids", subject="p1", reason="wrong patient", **span)
+    site.feed(*hourly("p1", LOW, first=2))
+    assert site.get("alerts", subject="p1")["items"][0]["began"] == iso(START + 3 * HOUR)
 
 
 def test_the_csv_is_the_export_with_the_readings_beside_it(site, cli):

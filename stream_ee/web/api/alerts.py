@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from stream_ee.clinical.time import MINUTE
@@ -32,6 +32,7 @@ class AcknowledgementForm(BaseModel):
 
 @router.get("/alerts")
 async def alerts(
+    request: Request,
     caller: Caller,
     subject: str | None = None,
     only_open: Annotated[bool, Query(alias="open")] = False,
@@ -47,7 +48,7 @@ async def alerts(
 
     def query(history: History) -> list[AlertHistory]:
         found = history.alerts(wanted, cursor, limit + 1)
-        return [alert_history(alert, history, shadow) for alert in found]
+        return [alert_history(alert, history, request.app.state.issued, shadow) for alert in found]
 
     shown = page(await caller.read(query), limit, lambda alert: alert.id)
     await caller.audit("listed", (alert.subject for alert in shown.items if alert.subject))

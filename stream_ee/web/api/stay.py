@@ -1,45 +1,44 @@
 """One subject's stay: its course, its readings, what people did, and its CSV."""
 
 import io
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 import numpy as np
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field
+from numpy.typing import NDArray
+from pydantic import AwareDatetime, BaseModel
 
-from stream_ee.clinical.stay import Bound, Demographics, Measurements, Stay
-from stream_ee.clinical.time import iso
+from stream_ee.clinical.stay import Demographics, Stay
+from stream_ee.clinical.time import iso, to_millis
+from stream_ee.engine.chart import Chart
 from stream_ee.engine.stays import Span
 from stream_ee.events.times import EARLIEST
 from stream_ee.store.history import History
 from stream_ee.store.table import write_assessments
 from stream_ee.web.access import Caller, Session
-from stream_ee.web.value_search import search_values
-from stream_ee.web.views.assessment import STAY_IS_OVER, Freshness, freshness_of, redacted
+from stream_ee.web.course import gather
+from stream_ee.web.issued import IssuedCache
+from stream_ee.web.pieces import copy_of
+from stream_ee.web.turns import Turns
+from stream_ee.web.views.assessment import redacted
 from stream_ee.web.views.paging import Cursor, Limit, ListPage, Search, Until, latest_time, page
+from stream_ee.web.views.readings import ReadingFilter, ReadingView, newest_readings, values_at
 from stream_ee.web.views.stay import StayView, stay_view
 from stream_ee.web.views.time import Time
 from stream_ee.web.views.value import measured
 
+T = TypeVar("T")
+
 router = APIRouter(tags=["stay"])
 
-
-class ChosenStay(NamedTuple):
-    """A copy, which is safe in another thread while readings go on arriving."""
-
-    stay: Stay
-    span: Span
-    stays: int
-    freshness: Freshness
-
-
-class ReadingView(BaseModel):
-    time: Time
-    values: dict[str, float]
-    bounds: dict[str, Bound] = Field(description="The values that are limits, as in `>15`.")
+StayNumber = Annotated[int | None, Query(ge=1, description="By default, the newest.")]
+Detail = Annotated[
+    AwareDatetime | None, Query(description="From `first` to `last`, series are thinned less.")
+]
+_PEAKS = "Without hindsight, keep every peak of the risks. The first such request is slower."
 
 
 class ActionView(BaseModel):
@@ -48,54 +47,58 @@ class ActionView(BaseModel):
     event: dict[str, Any]
 
 
-async def _choose(
+@router.get("/stay", response_model=StayView)
+async def stay(
+    request: Request,
     caller: Caller,
     subject: str,
-    stay: Annotated[int | None, Query(ge=1, description="By default, the newest.")] = None,
-) -> ChosenStay:
-    chart = await caller.chart(subject)
-    await caller.audit("viewed", [subject])
-    spans = chart.spans
-    if stay and stay > len(spans):
-        raise HTTPException(404, f"{subject} has no stay {stay}.")
-    nothing = Span(0, 0, 0, chart.discharged, Demographics(), None, ())
-    span = spans[(stay or 0) - 1] if spans else nothing
-    found = span.stay(subject, chart.columns.get(), dict(chart.bounds))
-    copied = Measurements._make(column.copy() for column in found.measurements)
-    found = found._replace(measurements=copied)
-    present = caller.backend.subject(subject) if span.number == len(spans) else None
-    freshness = freshness_of(caller.backend, present) if present else STAY_IS_OVER
-    return ChosenStay(found, span, len(spans), freshness)
-
-
-Choice = Annotated[ChosenStay, Depends(_choose)]
-
-
-@router.get("/stay", response_model=StayView)
-async def stay(caller: Caller, chosen: Choice) -> Response:
+    stay: StayNumber = None,
+    first: Detail = None,
+    last: Detail = None,
+    peaks: Annotated[bool, Query(description=_PEAKS)] = False,
+) -> Response:
     """Everything that the subject's page draws. Long series are thinned."""
+    detail = to_millis(first) if first else EARLIEST, latest_time(last)
+    found = await _peaks(request, caller, subject) if peaks else None
 
-    def query(history: History) -> str:
-        return stay_view(caller.backend.pipeline, *chosen, history, caller.hidden).model_dump_json()
+    async def answer() -> str:
+        course = await gather(caller.backend, *await _choose(caller, subject, stay), detail)
+        pipeline, hidden = caller.backend.pipeline, caller.hidden
+        return await caller.read(
+            lambda history: stay_view(pipeline, course, history, found, hidden).model_dump_json()
+        )
 
-    return Response(await caller.read(query), media_type="application/json")
+    body = await _in_turn(request, caller, subject, answer)
+    await caller.audit("viewed", [subject])
+    return Response(body, media_type="application/json")
 
 
 @router.get(
     "/stay.csv", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
 )
-async def stay_csv(caller: Caller, chosen: Choice) -> Response:
+async def stay_csv(
+    request: Request, caller: Caller, subject: str, stay: StayNumber = None
+) -> Response:
     """The columns of `stream-ee export`, then each measured channel in its default unit."""
-    await caller.audit("exported", [chosen.stay.subject])
-    name = quote(f"{chosen.stay.subject}-stay-{chosen.stay.number}.csv", safe="")
+
+    async def copy() -> Stay:
+        chart, span = await _choose(caller, subject, stay)
+        return span.stay(subject, await copy_of(chart, span.first, span.last), chart.bounds)
+
+    chosen = await _in_turn(request, caller, subject, copy)
+    await caller.audit("viewed", [subject])
+    await caller.audit("exported", [subject])
+    name = quote(f"{subject}-stay-{chosen.number}.csv", safe="")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
-    return StreamingResponse(_csv(caller, chosen.stay), headers=headers, media_type="text/csv")
+    return StreamingResponse(_csv(caller, chosen), headers=headers, media_type="text/csv")
 
 
 @router.get("/readings")
 async def readings(
+    request: Request,
     caller: Caller,
-    chosen: Choice,
+    subject: str,
+    stay: StayNumber = None,
     channel: Annotated[str | None, Query(description="Only readings that have it.")] = None,
     abnormal: Annotated[bool, Query(description="Only those beyond a threshold.")] = False,
     search: Annotated[Search, Query(description="Channels and values, as `lactate 4.1`.")] = "",
@@ -104,22 +107,16 @@ async def readings(
     limit: Limit = 50,
 ) -> ListPage[ReadingView]:
     """The stay's values as they stand after corrections and voids, the newest first."""
-    profile, stay = caller.backend.pipeline.profile, chosen.stay
     last = latest_time(until) if cursor is None else min(latest_time(until), cursor - 1)
-    found = stay.measurements.between(EARLIEST, last)
-    if channel is not None:
-        found = found.of(profile.index[caller.channel(channel)])
-    if search:
-        found = search_values(profile, found, search)
-    if abnormal:
-        limits = np.array([(each.low, each.high) for each in profile.channels.values()], float)
-        low, high = limits[found.channels].T
-        found = found.where((found.values < low) | (found.values > high))
-    names, items = list(profile.channels), []
-    for time in np.unique(found.times[-(limit + 1) * len(names) :])[::-1][: limit + 1].tolist():
-        values = _at(stay.measurements, time, names)
-        bounds = {n: bound for n in values if (bound := stay.bounds.get((time, profile.index[n])))}
-        items.append(ReadingView(time=time, values=values, bounds=bounds))
+
+    async def find() -> list[ReadingView]:
+        chart, span = await _choose(caller, subject, stay)
+        name = None if channel is None else caller.channel(channel)
+        wanted = ReadingFilter(span.first, min(last, span.last), name, search, abnormal)
+        return await newest_readings(caller.backend.pipeline.profile, chart, wanted, limit + 1)
+
+    items = await _in_turn(request, caller, subject, find)
+    await caller.audit("viewed", [subject])
     return page(items, limit, lambda reading: reading.time)
 
 
@@ -138,9 +135,36 @@ async def actions(
     return page(items, limit, lambda _: skip + limit)
 
 
-def _at(measurements: Measurements, time: int, names: list[str]) -> dict[str, float]:
-    _, channels, values = (column.tolist() for column in measurements.between(time, time))
-    return {names[channel]: value for channel, value in sorted(zip(channels, values, strict=True))}
+async def _choose(caller: Session, subject: str, stay: int | None) -> tuple[Chart, Span]:
+    chart = await caller.chart(subject)
+    if stay and stay > len(chart.spans):
+        raise HTTPException(404, f"{subject} has no stay {stay}.")
+    nothing = Span(0, 0, 0, chart.discharged, Demographics(), None, ())
+    return chart, chart.spans[(stay or 0) - 1] if chart.spans else nothing
+
+
+async def _in_turn(
+    request: Request, caller: Session, subject: str, work: Callable[[], Awaitable[T]]
+) -> T:
+    """Callers share an answer only if they ask the same and may see the same.
+
+    Subjects who have left are loaded from the disk, so those on the ward do not wait behind them.
+    """
+    turns: Turns = request.app.state.turns
+    queue = request.url.path, caller.backend.subject(subject) is not None
+    return await turns.take(queue, (request.url.query, caller.hidden, caller.user.units), work)
+
+
+async def _peaks(request: Request, caller: Session, subject: str) -> NDArray[np.float64] | None:
+    issued: IssuedCache = request.app.state.issued
+    turns: Turns = request.app.state.turns
+    if not await caller.read(lambda history: history.knows(subject)):
+        return None
+
+    def find(history: History) -> NDArray[np.float64]:
+        return issued.peaks(history, subject)
+
+    return await turns.take("peaks", subject, lambda: caller.whole.read(find))
 
 
 def _csv(caller: Session, stay: Stay) -> Iterator[str]:
@@ -160,7 +184,7 @@ def _csv(caller: Session, stay: Stay) -> Iterator[str]:
     for times, features in pipeline.track().blocks(stay):
         rows = []
         for assessment in pipeline.assess(times.tolist(), features):
-            values = _at(stay.measurements, assessment.time, names)
+            values = values_at(stay.measurements, assessment.time, names)
             cells = pipeline.name, *(cell(assessment.time, n, values.get(n)) for n in columns)
             rows.append((stay.subject, stay.number, redacted(assessment, caller.hidden), *cells))
         yield text(rows)

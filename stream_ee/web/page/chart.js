@@ -1,7 +1,7 @@
 // The stay on one time axis. Plotly is large, so it is fetched when a chart is first wanted.
 
 import { h } from "./dom.js";
-import { figure } from "./figure.js";
+import { figure, shownPeriod } from "./figure.js";
 
 let loading;
 
@@ -22,7 +22,8 @@ const CONFIG = {
   showTips: false,
 };
 
-export function chart(signal) {
+/** After a zoom, `onZoom` gets the `first` and `last` times in view, or neither for the whole stay. */
+export function chart(signal, onZoom) {
   const element = h("div.chart", {
     role: "img",
     "aria-label": "The stay's risks, channels and entropy over time",
@@ -36,6 +37,9 @@ export function chart(signal) {
     const { data, layout } = figure(course, alerts, element.clientWidth);
     element.style.height = `${layout.height}px`;
     await Plotly.react(element, data, layout, CONFIG);
+    if (signal.aborted) return;
+    element.removeAllListeners("plotly_relayout");
+    element.on("plotly_relayout", () => onZoom(shownPeriod(course, element.layout.xaxis)));
   }
   return { element, draw };
 }

@@ -7,9 +7,20 @@ const [GAP, TOP, BOTTOM] = [30, 60, 38];
 const DAY = 86_400_000;
 const MOST_DOTS = 80;
 
+// Plotly knows no zones. One offset for the whole stay keeps time from folding over in autumn.
+const offsetOf = (course) => -new Date(course.time).getTimezoneOffset();
+
+export function shownPeriod(course, { autorange, range }) {
+  if (autorange) return {};
+  const [first, last] = range.map((text) => {
+    const local = Date.parse(text.includes(" ") ? `${text.replace(" ", "T")}Z` : text);
+    return new Date(local - offsetOf(course) * 60_000).toISOString();
+  });
+  return { first, last };
+}
+
 export function figure(course, alerts, width) {
-  // Plotly knows no zones. One offset for the whole stay keeps time from folding over in autumn.
-  const offset = -new Date(course.time).getTimezoneOffset();
+  const offset = offsetOf(course);
   const local = (time) => new Date(Date.parse(time) + offset * 60_000).toISOString().slice(0, -1);
   const lanes = lanesOf(course);
   const inner = lanes.reduce((sum, lane) => sum + lane.height + GAP, -GAP);

@@ -4,6 +4,7 @@ import { live } from "./live.js";
 import { CONDITIONS, channelOf, label, unitOf, written } from "./words.js";
 
 const LONGEST_GAP_SLOTS = 6;
+const RUNS = 499;
 const PRESSURES = ["sbp", "map", "dbp"];
 
 export const colour = (name) =>
@@ -19,26 +20,30 @@ const drawn = (color, width) => ({
 });
 
 /** A line across a long silence would pass for data. */
-function broken({ times, values }, minutes) {
+function broken({ times, values, thinned }, minutes, course) {
+  // Thinning alone may leave two points up to two runs apart.
+  const first = Math.min(...course.channels.map((trace) => Date.parse(trace.times[0])));
+  const run = thinned ? (Date.parse(course.time) - first) / RUNS : 0;
+  const longest = Math.max(minutes * 60_000, 2 * run);
   const points = times.flatMap((time, i) => {
-    const gap = i > 0 && Date.parse(time) - Date.parse(times[i - 1]) > minutes * 60_000;
+    const gap = i > 0 && Date.parse(time) - Date.parse(times[i - 1]) > longest;
     return [...(gap ? [[time, null]] : []), [time, values[i]]];
   });
   const gaps = points.length > times.length;
   return { times: points.map(([time]) => time), values: points.map(([, value]) => value), gaps };
 }
 
-function unbridged(trace) {
+function unbridged(course, trace) {
   const { kind, expires_minutes } = channelOf(trace.channel);
-  return kind === "vital" ? broken(trace, expires_minutes) : trace;
+  return kind === "vital" ? broken(trace, expires_minutes, course) : trace;
 }
 
 export function lanesOf(course) {
   const isKey = ({ channel }) => live.ward.key_channels.includes(channel);
   const pressures = PRESSURES.flatMap((name) => course.channels.filter((t) => t.channel === name));
   const key = course.channels.filter(isKey).flatMap((trace) => {
-    if (pressures.length < 2 || !pressures.includes(trace)) return channelLane(trace, 64);
-    return trace === pressures[0] ? pressureLane(pressures) : [];
+    if (pressures.length < 2 || !pressures.includes(trace)) return channelLane(course, trace, 64);
+    return trace === pressures[0] ? pressureLane(course, pressures) : [];
   });
   // A weight or another state that was given once has no course to draw.
   const others = course.channels.filter(
@@ -46,14 +51,14 @@ export function lanesOf(course) {
       !isKey(trace) && (trace.times.length > 1 || channelOf(trace.channel).kind !== "state"),
   );
   return [
-    ...Object.entries(course.risks).map(([condition, series]) => riskLane(condition, series)),
+    ...Object.keys(course.risks).map((condition) => riskLane(course, condition)),
     ...key,
     ...entropyLanes(course),
-    ...others.map((trace) => channelLane(trace, 44)),
+    ...others.map((trace) => channelLane(course, trace, 44)),
   ].filter((lane) => lane.series.some(({ values }) => values.some((value) => value != null)));
 }
 
-function riskLane(condition, series) {
+function riskLane(course, condition) {
   const limits = live.ward.thresholds[condition];
   return {
     title: `${CONDITIONS[condition]} risk`,
@@ -61,7 +66,7 @@ function riskLane(condition, series) {
     height: 88,
     series: [
       {
-        ...broken(series, LONGEST_GAP_SLOTS * live.ward.slot_minutes),
+        ...broken(course.risks[condition], LONGEST_GAP_SLOTS * live.ward.slot_minutes, course),
         look: drawn(colour("text"), 2.2),
       },
     ],
@@ -82,7 +87,7 @@ function guides({ channel, baseline }) {
   ];
 }
 
-function channelLane(trace, height) {
+function channelLane(course, trace, height) {
   const { kind, words } = channelOf(trace.channel);
   const meanings = [...new Set(Object.values(words))];
   const look = {
@@ -101,18 +106,18 @@ function channelLane(trace, height) {
     title: label(trace.channel),
     note: `${trace.latest.text} ${unitOf(trace.channel)}`,
     height,
-    series: [{ ...unbridged(trace), look }],
+    series: [{ ...unbridged(course, trace), look }],
     axis: meanings.length ? ticks : {},
     lines: guides(trace),
   };
 }
 
-const pressureLane = (traces) => ({
+const pressureLane = (course, traces) => ({
   title: traces.map(({ channel }) => label(channel).replace(" pressure", "")).join(" / "),
   note: `${traces.map(({ latest }) => latest.text).join(" / ")} ${unitOf(traces[0].channel)}`,
   height: 110,
   series: traces.map((trace) => ({
-    ...unbridged(trace),
+    ...unbridged(course, trace),
     look: {
       ...drawn(colour("trace"), trace.channel === "map" ? 2.2 : 1),
       name: plain(label(trace.channel)),

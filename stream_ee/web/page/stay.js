@@ -111,7 +111,10 @@ export function circlesOf({ circles }) {
   ];
 }
 
-export function legendOf(course) {
+export const isThinned = (course) =>
+  [...course.channels, course.eigen_entropy].some((series) => series?.thinned);
+
+export function legendOf(course, peaks) {
   if (!course.time) return "The charts begin with the first reading.";
   const key = (name, text) => h("span", h("i.key", { class: name }), text);
   return [
@@ -119,8 +122,8 @@ export function legendOf(course) {
     key("threshold", "threshold"),
     course.baseline && key("baseline", "own baseline, and its period"),
     h("span", "Drag to zoom, and double-click to go back."),
-    course.channels.some((trace) => trace.thinned) &&
-      h("span", "Thinned, with peaks and troughs kept."),
-    !course.hindsight && h("span", "Risks are a sample of those issued."),
+    isThinned(course) && h("span", "Thinned, with peaks and troughs kept. Zoom for more."),
+    !course.hindsight &&
+      h("span", peaks ? "Risks are those given at the time." : "Finding the risks' peaks…"),
   ];
 }

@@ -8,7 +8,7 @@ import { actionTable, markerTable, readingListing } from "./history.js";
 import { listing, repeat } from "./listing.js";
 import { canAct, live } from "./live.js";
 import { refusalListing } from "./refusals.js";
-import { buttons, circlesOf, heading, latestValues, legendOf } from "./stay.js";
+import { buttons, circlesOf, heading, isThinned, latestValues, legendOf } from "./stay.js";
 import { voidSpan } from "./typing.js";
 import { faultCards, verdictCard } from "./verdict.js";
 import { CONDITIONS } from "./words.js";
@@ -27,7 +27,7 @@ export function subjectView(main, parameters, signal) {
     "div.buttons",
     "div",
   ].map((name) => h(name));
-  const plot = chart(signal);
+  const plot = chart(signal, zoomed);
   const body = h(
     "div.subject",
     { hidden: true },
@@ -59,6 +59,17 @@ export function subjectView(main, parameters, signal) {
   let course;
   let began = {};
   let stale = true;
+  let period = {};
+  let peaks = false;
+
+  function zoomed(shown) {
+    if (shown.first === period.first && shown.last === period.last) return;
+    period = shown;
+    if (!course || !isThinned(course)) return;
+    stale = true;
+    refresh();
+  }
+
   function draw() {
     if (!course) return;
     const own = (course.stay ?? 0) === course.stays ? live.tiles.get(subject) : undefined;
@@ -79,7 +90,7 @@ export function subjectView(main, parameters, signal) {
       stale = false;
       try {
         const [fetched, alerts] = await Promise.all([
-          get("stay", query),
+          get("stay", { ...query, ...period, peaks }),
           get("alerts", { subject, limit: 100 }),
         ]);
         course = fetched;
@@ -87,7 +98,7 @@ export function subjectView(main, parameters, signal) {
         body.hidden = false;
         draw();
         show(circles, circlesOf(course));
-        show(legend, legendOf(course));
+        show(legend, legendOf(course, peaks));
         show(
           tools,
           canAct() &&
@@ -95,6 +106,11 @@ export function subjectView(main, parameters, signal) {
             button("Void a span", () => voidSpan(course), { class: "slight" }),
         );
         await plot.draw(course, alerts.items);
+        // A very long stay's peaks are slow to find the first time, so they follow the first draw.
+        if (!course.hindsight && !peaks) {
+          peaks = stale = true;
+          refresh();
+        }
       } catch (error) {
         stale = true;
         // A subject who has moved to another unit is no longer this user's to see.

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from stream_ee.engine.alert import Alert, Kind, State, Withheld
 from stream_ee.events.notification import AlertCondition
 from stream_ee.store.history import History
+from stream_ee.web.issued import IssuedCache
 from stream_ee.web.views.time import Time
 
 
@@ -64,7 +65,9 @@ def alert_view(alert: Alert, shadow: Collection[str]) -> AlertView:
     return AlertView(**own, **alert.evidence._asdict(), shadow=alert.condition in shadow)
 
 
-def alert_history(alert: Alert, history: History, shadow: Collection[str]) -> AlertHistory:
-    changes, began = history.changes(alert), history.began(alert)
+def alert_history(
+    alert: Alert, history: History, issued: IssuedCache, shadow: Collection[str]
+) -> AlertHistory:
+    changes, began = history.changes(alert), issued.began(history, alert)
     views = [ChangeView(**change._asdict(), state=change.alert.state) for change in changes]
     return AlertHistory(**dict(alert_view(alert, shadow)), began=began, changes=views)

@@ -1,12 +1,12 @@
 """A stay's Eigen-entropy signatures and BLS time circles."""
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from stream_ee.clinical.profile import Profile
-from stream_ee.clinical.stay import Stay
 from stream_ee.entropy import bls_profile, signatures
-from stream_ee.features.slots import bls_bits, ee_rows
+from stream_ee.features.slots import SlotTable, bls_bits, ee_rows
 from stream_ee.web.views.series import TimeSeries, series
 
 _STEP = 2
@@ -25,26 +25,26 @@ class Circle(BaseModel):
     profile: list[float] = Field(description="The entropy at each event. Empty under 3 events.")
 
 
-def signatures_of(profile: Profile, stay: Stay) -> list[Signature]:
+def signatures_of(profile: Profile, slots: SlotTable, edges: NDArray[np.int64]) -> list[Signature]:
     """Each value is timed at the last slot of its window."""
-    times, rows = ee_rows(profile, stay)
+    times, rows = ee_rows(profile, slots)
     if len(times) < 2 * _STEP or np.count_nonzero(np.ptp(rows, axis=0)) < 2:
         return []
     found = []
     for scale, values in signatures(rows, step=_STEP).items():
         ends = (np.arange(1, len(values) + 1) * _STEP * scale).astype(int) - 1
         if len(values) > 1:
-            found.append(Signature(scale=scale, **dict(series(times[ends], values))))
+            found.append(Signature(scale=scale, **dict(series(times[ends], values, edges))))
     return found
 
 
-def circles_of(profile: Profile, stay: Stay) -> list[Circle]:
+def circles_of(profile: Profile, slots: SlotTable) -> list[Circle]:
     return [
         Circle(
             channel=name,
             slots=[None if np.isnan(bit) else bool(bit) for bit in bits],
             profile=[value for value in bls_profile(bits == 1).tolist() if value == value],
         )
-        for name, bits in bls_bits(profile, stay).items()
+        for name, bits in bls_bits(profile, slots).items()
         if not np.isnan(bits).all()
     ]

@@ -3,28 +3,24 @@
 from collections.abc import Collection
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from stream_ee.clinical.assessment import (
     CLINICAL_CONDITIONS,
     CONDITIONS,
-    Assessment,
     ClinicalCondition,
     Condition,
 )
 from stream_ee.clinical.stay import Sex, Stay
-from stream_ee.engine.stays import Span
-from stream_ee.features.baseline import baseline_period, baseline_values
 from stream_ee.models.pipeline import Pipeline
-from stream_ee.store.history import History
-from stream_ee.web.views.assessment import AssessmentView, Freshness, assessment_view
+from stream_ee.store.history import PLOTTED, History
+from stream_ee.web.course import Course, Readings
+from stream_ee.web.views.assessment import AssessmentView, assessment_view
 from stream_ee.web.views.entropy import Circle, Signature, circles_of, signatures_of
-from stream_ee.web.views.series import MOST_POINTS, TimeSeries, series
+from stream_ee.web.views.series import MOST_POINTS, TimeSeries, run_edges, series
 from stream_ee.web.views.time import Time
-from stream_ee.web.views.value import LatestValue, latest_values
-
-MOST_RESCORED = 20_000
-"""A stay with more readings than this is drawn from the risks as issued, without scoring it."""
+from stream_ee.web.views.value import LatestValue
 
 
 class MarkerView(BaseModel):
@@ -61,7 +57,7 @@ class StayView(AssessmentView):
     reasons: dict[ClinicalCondition, list[str]] = Field(
         default_factory=dict, description="At `watch` and `alert`."
     )
-    hindsight: bool = Field(True, description="False if the risks are a sample of those issued.")
+    hindsight: bool = Field(True, description="False if the risks are those that were issued.")
     eigen_entropy: TimeSeries | None = None
     signatures: list[Signature] = Field(default_factory=list)
     circles: list[Circle] = Field(default_factory=list)
@@ -69,62 +65,59 @@ class StayView(AssessmentView):
 
 def stay_view(
     pipeline: Pipeline,
-    stay: Stay,
-    span: Span,
-    stays: int,
-    freshness: Freshness,
+    course: Course,
     history: History,
+    peaks: NDArray[np.float64] | None,
     hidden: Collection[ClinicalCondition],
 ) -> StayView:
+    """`peaks` are the subject's from `History.peaks`, if they were asked for."""
+    span, readings = course.span, course.readings
     made = StayView(
-        **dict(assessment_view(None, hidden, freshness)),
-        **stay.demographics._asdict(),
-        subject=stay.subject,
-        stay=stay.number or None,
-        stays=stays,
+        **dict(assessment_view(None, hidden, course.freshness)),
+        **span.demographics._asdict(),
+        subject=course.subject,
+        stay=span.number or None,
+        stays=course.stays,
         discharged=span.discharged,
         bed=span.bed,
         unit=span.unit,
-        markers=[MarkerView(time=time, label=label) for time, label in stay.markers],
+        markers=[MarkerView(time=time, label=label) for time, label in span.markers],
     )
-    profile, times = pipeline.profile, stay.measurements.times
-    if not len(times):
+    if readings is None:
         return made
-    first, last = int(times[0]), int(times[-1])
-    features = pipeline.track().update(stay, last)
-    (latest,) = pipeline.assess([last], features[np.newaxis])
-    made = made.model_copy(update=dict(assessment_view(latest, hidden, freshness)))
-
-    made.hindsight = bool(np.count_nonzero(np.diff(times)) < MOST_RESCORED)
-    assessments: list[Assessment] = (
-        pipeline.score([stay])[0]
-        if made.hindsight
-        else history.trend(stay.subject, first, last, (last - first) // (2 * MOST_POINTS))
-    )
-    assessed = np.array([each.time for each in assessments], np.int64)
-    shown = [condition for condition in CONDITIONS if condition not in hidden]
-    made.risks = {c: series(assessed, _gaps([each.risk(c) for each in assessments])) for c in shown}
-    values = latest_values(profile, stay, pipeline.doubted(features))
-    bounds = {value.channel: value.bound for value in values if value.bound}
+    profile, newest, edges = pipeline.profile, readings.newest, run_edges(*readings.periods)
+    (latest,) = pipeline.assess([newest.time], newest.features[np.newaxis])
+    made = made.model_copy(update=dict(assessment_view(latest, hidden, course.freshness)))
+    bounds = {value.channel: value.bound for value in newest.values if value.bound}
     made.reasons = {
-        condition: [reason.text for reason in pipeline.explain(features, condition, bounds)]
+        condition: [reason.text for reason in pipeline.explain(newest.features, condition, bounds)]
         for condition in CLINICAL_CONDITIONS
         if condition not in hidden and latest.level(condition) in ("watch", "alert")
     }
-    made.eigen_entropy = series(assessed, _gaps([each.eigen_entropy for each in assessments]))
-    made.signatures, made.circles = signatures_of(profile, stay), circles_of(profile, stay)
 
-    baselines = np.full(len(profile.channels), np.nan)
-    if period := baseline_period(profile, stay, last):
-        made.baseline = BaselinePeriod(first=period.first, last=period.last)
-        baselines = baseline_values(profile, stay, period)
-    for value in values:
-        name = value.channel
-        own, baseline = stay.measurements.of(profile.index[name]), baselines[profile.index[name]]
+    made.hindsight = readings.whole is not None
+    rows = (
+        _scored_again(pipeline, readings.whole)
+        if readings.whole
+        else _as_issued(history, course.subject, readings, peaks)
+    )
+    times = rows[:, 0].astype(np.int64)
+    *risks, made.eigen_entropy = (series(times, column, edges) for column in rows.T[1:])
+    made.risks = {c: risk for c, risk in zip(CONDITIONS, risks, strict=True) if c not in hidden}
+    made.signatures = signatures_of(profile, newest.slots, edges)
+    made.circles = circles_of(profile, newest.slots)
+
+    if newest.baseline:
+        made.baseline = BaselinePeriod(**newest.baseline._asdict())
+    for value in newest.values:
+        position = profile.index[value.channel]
+        own = readings.thinned.of(position)
+        feature = pipeline.layout.index.get(f"{value.channel}.baseline")
+        baseline = np.nan if feature is None else newest.features[feature]
         made.channels.append(
             ChannelSeries(
-                **dict(series(own.times, own.values)),
-                channel=name,
+                **dict(series(own.times, own.values, edges, readings.counts[position])),
+                channel=value.channel,
                 latest=value,
                 baseline=None if np.isnan(baseline) else baseline,
             )
@@ -132,5 +125,23 @@ def stay_view(
     return made
 
 
-def _gaps(values: list[float | None]) -> list[float]:
-    return [np.nan if value is None else value for value in values]
+def _scored_again(pipeline: Pipeline, stay: Stay) -> NDArray[np.float64]:
+    """Rows of a time and `PLOTTED`."""
+    blocks = (pipeline.columns(*block) for block in pipeline.track().blocks(stay))
+    names = "time", *PLOTTED
+    return np.concatenate([np.column_stack([block[name] for name in names]) for block in blocks])
+
+
+def _as_issued(
+    history: History, subject: str, readings: Readings, peaks: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """Rows of a time and `PLOTTED`: an even sample of each period, and any peaks."""
+    parts = [
+        history.trend(subject, first, last, (last - first) // (2 * MOST_POINTS))
+        for first, last in readings.periods
+    ]
+    if peaks is not None:
+        first, last = readings.periods[0]
+        parts.insert(0, peaks[(first <= peaks[:, 0]) & (peaks[:, 0] <= last)])
+    rows = np.concatenate(parts)
+    return rows[rows[:, 0].argsort(kind="stable")]

@@ -1,14 +1,15 @@
 """A tile: one subject, as the ward sees it at a glance."""
 
+import math
 from collections.abc import Collection
 from enum import IntEnum
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from stream_ee.clinical.assessment import (
     CLINICAL_CONDITIONS,
     CONDITIONS,
-    Assessment,
     ClinicalCondition,
     Condition,
 )
@@ -78,16 +79,18 @@ def tile(
     span, latest, profile = subject.view.span, subject.latest, backend.pipeline.profile
     alerting: list[AlertCondition] = [*CLINICAL_CONDITIONS, "no_data"]
     values: list[LatestValue] = []
-    issued: list[Assessment] = []
+    issued: list[list[float]] = []
     if span and latest and (features := subject.view.features) is not None:
         within = subject.chart.columns.get().between(span.first, latest.time)
         recent = within.between(latest.time - _VALUES_BACK, latest.time)
         stay = Stay(subject.name, span.number, recent, span.demographics, (), subject.chart.bounds)
-        values = _values(profile, stay, backend.pipeline.doubted(features))
+        doubted = backend.pipeline.doubted(features)
+        values = _shown(profile, latest_values(profile, stay, subject.features, doubted))
         first = max(span.first, latest.time - TREND_SLOTS * profile.slot)
-        issued = backend.trend(subject.name, first, latest.time, profile.slot)
+        rows = backend.trend(subject.name, first, latest.time, profile.slot)
         # A reading that has been voided since is no part of the trend.
-        issued = [each for each in issued if len(within.between(each.time, each.time).times)]
+        times = rows[:, 0].astype(np.int64)
+        issued = rows[within.times[within.times.searchsorted(times)] == times].tolist()
     made = Tile(
         **dict(assessment_view(latest, hidden, freshness)),
         subject=subject.name,
@@ -97,10 +100,10 @@ def tile(
         urgency=0,
         silent=is_silent(subject),
         trend=RiskTrend(
-            times=[each.time for each in issued],
+            times=[int(row[0]) for row in issued],
             risks={
-                c: [_rounded(each.risk(c)) for each in issued]
-                for c in CONDITIONS
+                c: [_rounded(row[column]) for row in issued]
+                for column, c in enumerate(CONDITIONS, 1)
                 if c not in hidden
             },
         ),
@@ -116,11 +119,11 @@ def tile(
     return made
 
 
-def _values(profile: Profile, stay: Stay, doubted: Collection[str]) -> list[LatestValue]:
+def _shown(profile: Profile, values: list[LatestValue]) -> list[LatestValue]:
     key = key_channels(profile)
     return [
         value
-        for place, value in enumerate(latest_values(profile, stay, doubted))
+        for place, value in enumerate(values)
         if value.channel in key or value.critical or place < _FEWEST_VALUES
     ]
 
@@ -168,5 +171,5 @@ def _rank(tile: Tile) -> Rank:
     return max(ranks)
 
 
-def _rounded(risk: float | None) -> float | None:
-    return None if risk is None else round(risk, 5)
+def _rounded(risk: float) -> float | None:
+    return None if math.isnan(risk) else round(risk, 5)

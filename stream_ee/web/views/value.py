@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Bound, Measurements, Stay
 from stream_ee.clinical.stuck import stuck_since
+from stream_ee.clinical.time import Millis
+from stream_ee.features.feature_state import FeatureState
 from stream_ee.models.fit import added_channels
 from stream_ee.web.views.time import Time
 
@@ -27,21 +29,37 @@ class LatestValue(BaseModel):
     stuck_since: Time | None = Field(description="The sensor has repeated this value since then.")
 
 
-def latest_values(profile: Profile, stay: Stay, doubted: Collection[str] = ()) -> list[LatestValue]:
-    """One for each channel that has a value, the key channels first."""
-    names = measured(profile, stay.measurements)
-    return [_latest_value(profile, stay, name, name in doubted) for name in names]
+def latest_values(
+    profile: Profile, stay: Stay, state: FeatureState | None, doubted: Collection[str]
+) -> list[LatestValue]:
+    """One for each channel that has a value, the key channels first.
+
+    The stay's `state` knows when each channel was last measured, which saves a search.
+    """
+    measurements = stay.measurements
+    if state:
+        last = state.last_measured()
+    else:
+        last = np.full(len(profile.channels), -np.inf)
+        last[measurements.channels] = measurements.times
+    times, first = last.tolist(), int(measurements.times[0])
+    return [
+        _latest_value(profile, stay, name, int(time), name in doubted)
+        for name in _in_order(profile)
+        if (time := times[profile.index[name]]) >= first
+    ]
 
 
-def _latest_value(profile: Profile, stay: Stay, name: str, doubted: bool) -> LatestValue:
+def _latest_value(
+    profile: Profile, stay: Stay, name: str, time: Millis, doubted: bool
+) -> LatestValue:
     measurements, channel, index = stay.measurements, profile.channels[name], profile.index[name]
-    places = np.flatnonzero(measurements.channels == index)
-    time, value = int(measurements.times[places[-1]]), float(measurements.values[places[-1]])
+    _, channels, values = measurements.between(time, time)
+    value = float(values[channels.tolist().index(index)])
     bound = stay.bounds.get((time, index))
     low = channel.low is not None and value < channel.low
     high = channel.high is not None and value > channel.high
     expired = int(measurements.times[-1]) - time > channel.expires
-    repeated = len(places) > 1 and measurements.values[places[-2]] == value
     return LatestValue(
         channel=name,
         time=time,
@@ -53,7 +71,7 @@ def _latest_value(profile: Profile, stay: Stay, name: str, doubted: bool) -> Lat
         and profile.is_critical(name, value, stay.demographics.age),
         doubted=doubted,
         expired=expired,
-        stuck_since=stuck_since(profile, measurements, name) if repeated else None,
+        stuck_since=stuck_since(profile, measurements, name),
     )
 
 

@@ -1,0 +1,30 @@
+import asyncio
+
+from stream_ee.web.turns import Turns
+
+
+def test_callers_share_work_that_waits_but_never_work_that_has_begun():
+    async def run():
+        turns, log, release = Turns(), [], asyncio.Event()
+
+        def ask(key):
+            async def work():
+                log.append(key)
+                number = len(log)
+                await release.wait()
+                return number
+
+            return asyncio.create_task(turns.take("queue", key, work))
+
+        first = ask("ann")
+        while not log:
+            await asyncio.sleep(0)
+        later = [ask(key) for key in ("ann", "ann", "bob", "ann")]
+        for _ in range(5):
+            await asyncio.sleep(0)
+        assert log == ["ann"]
+        later.pop(0).cancel()
+        release.set()
+        return await asyncio.gather(first, *later)
+
+    assert asyncio.run(run()) == [1, 2, 3, 2]
