@@ -78,7 +78,7 @@ class Scorer:
             causes = self.gate.causes(features)
             known = causes == _KNOWN
             if known.any():
-                risks = np.where(known, self.model.risks(features.take(self.columns, 1)), np.nan)
+                risks[known] = self.model.risks(features.take(self.columns, 1)[known])
             levels += known
             levels += risks >= self.model.spec.watch
             levels += risks >= self.model.spec.alert
