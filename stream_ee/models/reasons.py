@@ -121,6 +121,7 @@ def _kind(profile: Profile, feature: str, source: str, value: float, cited: set[
     """What a feature's contribution stands for, when it is not part of a finding."""
     if source in ("subject", "weight"):
         return _DEMOGRAPHICS
-    if feature.endswith((".age", ".count", ".hours")) or (isnan(value) and source in profile.channels):
+    unmeasured = isnan(value) and source in profile.channels
+    if unmeasured or feature.endswith((".age", ".count", ".hours")):
         return _TESTING
     return _CITED if source in cited or source == "kdigo" else _SMALL
