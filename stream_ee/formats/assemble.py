@@ -1,7 +1,6 @@
 """From the validated rows of a long table to one recording for each part and subject."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import Any, TypeAlias
 
@@ -32,22 +31,21 @@ def assemble(validated: Validated, parts: list[Part], profile: Profile) -> list[
 
     An *owner* is one subject in one part.
     """
-    rows = validated.rows
-    owner, firsts = numbered(rows.part, rows.subject.codes)
+    owner, owners = _owners(validated.rows)
     details = _details(validated, owner)
     weights = {n: own["weight_kg"][0][1] for n, own in details.items() if own.get("weight_kg")}
     values = measured_values(validated, owner, weights, parts, profile)
     bounds, units = _bounds(validated, values), _units(validated, owner)
     plain, totals, rates = (
-        _by_owner(values.where(which), len(firsts))
+        _by_owner(values.where(which), len(owners))
         for which in (values.is_plain(), values.rank == RUNNING_TOTAL, values.rank == PER_HOUR)
     )
     delays: dict[int, Measurements] = {}
     if values.delay is not None:
         late = values._replace(number=values.delay.astype(float)).where(values.delay > 0)
-        delays = {n: own for n, own in enumerate(_by_owner(late, len(firsts))) if len(own.times)}
+        delays = {n: own for n, own in enumerate(_by_owner(late, len(owners))) if len(own.times)}
     recordings: list[list[Recording]] = [[] for _ in parts]
-    for part, _, subject, n in sorted(_owners(rows, owner, firsts)):
+    for n, (part, subject) in enumerate(owners):
         found = plain[n], totals[n], rates[n]
         if recording := _recording(parts[part], subject, details[n], *found, profile):
             recordings[part].append(
@@ -56,13 +54,13 @@ def assemble(validated: Validated, parts: list[Part], profile: Profile) -> list[
     return recordings
 
 
-def _owners(
-    rows: LongRows, owner: Integers, firsts: Integers
-) -> Iterator[tuple[int, int, str, int]]:
-    """Each one's part, first line, subject and number."""
+def _owners(rows: LongRows) -> tuple[Integers, list[tuple[int, str]]]:
+    """Each row's owner, and each owner's part and subject. They go by part and first line."""
+    owner, firsts = numbered(rows.part, rows.subject.codes)
+    parts, subjects = rows.part[firsts].tolist(), rows.subject[firsts].tolist()
     lines = least(rows.line, owner, firsts).tolist()
-    subjects = rows.subject[firsts].tolist()
-    return zip(rows.part[firsts].tolist(), lines, subjects, range(len(firsts)), strict=True)
+    order = sorted(range(len(firsts)), key=lambda n: (parts[n], lines[n], subjects[n]))
+    return np.argsort(order).astype(np.int32)[owner], [(parts[n], subjects[n]) for n in order]
 
 
 def _details(validated: Validated, owner: Integers) -> dict[int, Details]:

@@ -33,7 +33,7 @@ class Measured(NamedTuple):
 
     def is_plain(self) -> Mask:
         """Whether each value is neither a rate nor a running total."""
-        return (self.rank == 0) | (self.rank == 1)
+        return (self.rank >= 0) & (self.rank <= 1)
 
 
 def measured_values(
@@ -114,9 +114,10 @@ class _Settler:
         np.maximum.at(longest, group, delay)
         delay = np.where(self._is_amount[rivals.channel], longest[group], delay)
         order = np.lexsort((self._rows.line[rivals.row], delay, rivals.rank, group))
-        for column, own in zip(values, rivals._replace(delay=delay).where(order), strict=True):
-            if column is not None:
-                column[at] = own
+        ranked = rivals._replace(delay=delay).where(order)
+        values.row[at], values.rank[at], values.number[at] = ranked.row, ranked.rank, ranked.number
+        if values.delay is not None:
+            values.delay[at] = delay[order]
 
     def times_weight(self, values: Measured, admitted: dict[int, float]) -> Measured:
         """Turns mL/kg/h into mL/h, by the weight on admission or else the first one measured."""

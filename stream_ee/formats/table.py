@@ -61,7 +61,7 @@ class Table:
         self.subjects, self.times = self.subjects[rows], self.times[rows]
 
     def place(self, row: int) -> str:
-        return self.sheets[self.part[row]].place(int(self.line[row]))
+        return self.sheets[int(self.part[row])].place(int(self.line[row]))
 
     def report(self, kind: str, row: int, text: str, cases: int = 1) -> None:
         self.parts[self.part[row]].report(kind, int(self.line[row]), text, cases)

@@ -51,13 +51,18 @@ class Timeline:
         self.times: Times = np.array(millis, np.int64)[self._text_of]
         forms = {each.form: n for n, each in enumerate(self._stamps) if isinstance(each, Stamp)}
         self._settle_repeated_hours()
-        unread = np.flatnonzero(self.times == NO_TIME).tolist()
-        if len(unread) == len(self.times) and len(table.cells):
-            row = int(table.row_of_cell.min())
-            raise InputError(f"{table.place(row)}: {self._stamp(row)}. No time can be read.")
+        if unread := np.flatnonzero(self.times == NO_TIME).tolist():
+            self._check_each_part_has_a_time()
         for row in unread:
             self._leave_out(row, self._stamp(row))
         self.form = self._place_in_time(forms)
+
+    def _check_each_part_has_a_time(self) -> None:
+        table, filled = self._table, self._table.row_of_cell
+        untimed = filled[~np.isin(table.part[filled], table.part[self.times != NO_TIME])]
+        if len(untimed):
+            row = int(untimed.min())
+            raise InputError(f"{table.place(row)}: {self._stamp(row)}. No time can be read.")
 
     def _place_in_time(
         self, forms: dict[Literal["instant", "elapsed", "hh:mm", "clock"], int]

@@ -194,7 +194,7 @@ class Changes:
         readings = self._readings(
             changed[*KEY, "value", "bound"].sort("time", "subject", "channel")
         )
-        timed = heapq.merge(markers, readings, key=attrgetter("time"))
+        timed: Iterator[Marker | Reading] = heapq.merge(markers, readings, key=attrgetter("time"))
         return chain(self._admit(recordings, starts, whole), timed)
 
     def _readings(self, values: pl.DataFrame) -> Iterator[Reading]:

@@ -21,10 +21,10 @@ from stream_ee.formats.validate import Validated
 from stream_ee.sources.days import FirstDay, first_day, instants, retimed
 
 KEY = ["subject", "time", "channel"]
-VALUES = pl.Schema({
-    "subject": pl.Categorical(), "time": pl.Int64, "channel": pl.Int16, "value": pl.Float64,
-    "bound": pl.Categorical(), "line": pl.Int32, "name": pl.Categorical(),
-})  # fmt: skip
+VALUES = pl.Schema([
+    ("subject", pl.Categorical()), ("time", pl.Int64), ("channel", pl.Int16), ("value", pl.Float64),
+    ("bound", pl.Categorical()), ("line", pl.Int32), ("name", pl.Categorical()),
+])  # fmt: skip
 # With these problems, what a row means depends on rows far above it.
 _FAR_REACHING = ("subject from above", "in another unit")
 
