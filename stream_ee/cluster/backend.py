@@ -23,7 +23,7 @@ class WorkerBackend(DaemonBackend):
                     await self._worker.replica.catch_up()
 
     def is_monitored(self, subject: str) -> bool:
-        return self._worker.is_in_touch and self._worker.is_monitored(subject)
+        return self._worker.is_monitored(subject)
 
     def health(self) -> Health:
         worker, health, overview = self._worker, super().health(), self._worker.overview

@@ -2,10 +2,9 @@
 
 import asyncio
 import socket
-import sqlite3
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from hashlib import sha256
 from secrets import token_hex
@@ -13,7 +12,7 @@ from secrets import token_hex
 from nats.js.kv import KeyValue
 
 from stream_ee.clinical.clock import now
-from stream_ee.clinical.time import HOUR, SECOND, Millis
+from stream_ee.clinical.time import Millis
 from stream_ee.cluster.changes import Changes, is_call_of
 from stream_ee.cluster.decisions import Decisions, SharedStore
 from stream_ee.cluster.devices import DeviceSource
@@ -27,7 +26,8 @@ from stream_ee.cluster.registry import Registry
 from stream_ee.cluster.replica import Applied, Replica
 from stream_ee.cluster.requests import answer_requests
 from stream_ee.cluster.roster import Duty, Roster, WorkerStatus
-from stream_ee.daemon.base import TICK_SECONDS, BaseDaemon, Job
+from stream_ee.cluster.upkeep import keep_clearing_traces, keep_up
+from stream_ee.daemon.base import BaseDaemon, Job
 from stream_ee.daemon.settings import Settings
 from stream_ee.engine.engine import Engine
 from stream_ee.engine.subject import Subject
@@ -38,7 +38,6 @@ from stream_ee.store.audit import AuditLog
 from stream_ee.store.census import Census
 from stream_ee.store.fhir_records import FhirRecords
 from stream_ee.store.outbox import Outbox
-from stream_ee.store.retention import clear_traces
 from stream_ee.store.store import Store
 from stream_ee.store.users import Users
 
@@ -60,11 +59,10 @@ class Worker(BaseDaemon):
         devices: DeviceSource,
         partitions: int,
     ) -> None:
-        self._jetstream, self._leases = log.jetstream, leases
-        self._registry, self._devices = registry, devices
+        self.log, self._jetstream, self._leases, self._devices = log, log.jetstream, leases, devices
         inputs = Inputs(store.db, partitions)
-        self._shared = SharedStore(store, inputs)
-        self.replica = Replica(store.db, log, _changes(store, inputs, self._shared))
+        shared = SharedStore(store, inputs)
+        self.replica = Replica(store.db, log, _changes(store, inputs, shared))
         store.writer = ClusterWriter(store.db, self.replica, inputs, self._lock)
         # A key that this worker made for itself would be unknown to the others.
         keys = signing_keys(
@@ -82,7 +80,7 @@ class Worker(BaseDaemon):
             pipeline=pipeline,
             store=store,
             inputs=inputs,
-            shared=self._shared,
+            shared=shared,
             replica=self.replica,
             helper=ThreadPoolExecutor(1, "models"),
             route=self.notifier.route,
@@ -98,7 +96,7 @@ class Worker(BaseDaemon):
             {
                 DEVICES: self._role(DEVICES, lambda: self._devices.run(self._device_inbox)),
                 DELIVERY: self._deliver,
-                UPKEEP: self._role(UPKEEP, self._keep_up),
+                UPKEEP: self._role(UPKEEP, partial(keep_up, settings, store, shared, registry)),
             },
             self._status,
         )
@@ -164,7 +162,7 @@ class Worker(BaseDaemon):
         jobs["requests"] = partial(answer_requests, self.store.folder, self.store.writer, allowed)
         jobs["outage notice"] = self._tell_of_an_outage
         if self.settings.retention is not None:
-            jobs["retention"] = self._clear_traces
+            jobs["retention"] = partial(keep_clearing_traces, self.store)
         return jobs
 
     def _partition_of(self, subject: str | None) -> Partition:
@@ -209,9 +207,10 @@ class Worker(BaseDaemon):
 
     def _review(self) -> None:
         overview = self.overview
-        if overview.devices and not overview.devices.fault:
+        if self.is_in_touch and overview.devices and not overview.devices.fault:
             self._devices_heard = now()
-        changed, self._unmonitored = self._unmonitored ^ overview.unowned, overview.unowned
+        unknown = overview.unowned if self.is_in_touch else set(range(overview.partitions))
+        changed, self._unmonitored = self._unmonitored ^ unknown, unknown
         self._tell_watchers([name for number in changed for name in self.engines[number].subjects])
 
     async def _own(self, partition: Partition, lease: Lease) -> None:
@@ -239,30 +238,12 @@ class Worker(BaseDaemon):
         await self._role(DELIVERY, begin)(lease)
         await self.notifier.finish()
 
-    async def _keep_up(self) -> None:
-        """Erase what has expired, and then save a checkpoint without it if one is due."""
-        retention, every = self.settings.retention, round(self.settings.checkpoint_hours * HOUR)
-        while True:
-            if retention is not None and await self._erase_some(now() - retention):
-                await asyncio.sleep(TICK_SECONDS)
-            else:
-                await self._registry.checkpoint_if_due(self.store.folder, every)
-                await asyncio.sleep(min(every, HOUR) / SECOND)
-
-    async def _erase_some(self, before: Millis) -> bool:
-        return await self.store.writer.write(partial(self._shared.erase, before))
-
-    async def _clear_traces(self) -> None:
-        while True:
-            await asyncio.sleep(600)
-            with suppress(sqlite3.OperationalError):
-                clear_traces(self.store.db)
-
     async def _tell_of_an_outage(self) -> None:
         """A worker that is cut off speaks for itself. Otherwise one speaks for all."""
         seconds = 0
         while True:
             await asyncio.sleep(1)
+            self._review()
             overview, reason = self.overview, None
             if not (self._roster.is_recent and (self.store_fault or self.is_in_touch)):
                 reason = f"the worker {self.name} cannot reach the NATS servers"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import load_profile
+from stream_ee.daemon.daemon import refuse_a_workers_folder
 from stream_ee.daemon.settings import Settings
 from stream_ee.daemon.sources import make_sources
 from stream_ee.events.inputs import BROKER
@@ -28,6 +29,8 @@ async def check_up(settings: Settings) -> AsyncIterator[CheckResult]:
     yield CheckResult(f"profile {profile.name}, with the model {pipeline.name}")
     try:
         check_folder(settings.data_dir, profile)
+        if not settings.is_clustered:
+            refuse_a_workers_folder(settings)
         yield CheckResult(f"data folder {settings.data_dir}")
     except InputError as error:
         yield CheckResult("data folder", str(error))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_ee.cli import daemon_options as option
+from stream_ee.cli.commands.run import require_cluster_extra
 from stream_ee.cli.options import MappingFile, ModelFolder, TimeUnit, Timezone
 
 if TYPE_CHECKING:
@@ -78,6 +79,11 @@ def _draft(files: list[Path], settings: "Settings", folder: Path) -> bool:
     return passed
 
 
+def _show(what: str, fault: str | None) -> bool:
+    print(f"FAILED  {what}: {fault}" if fault else f"ok      {what}", flush=True)
+    return not fault
+
+
 async def _try(settings: "Settings") -> bool:
     from stream_ee import logs
     from stream_ee.cli.terminal import warn
@@ -85,9 +91,13 @@ async def _try(settings: "Settings") -> bool:
 
     logs.configure("text")
     passed = True
-    async for what, fault in check_up(settings):
-        print(f"FAILED  {what}: {fault}" if fault else f"ok      {what}", flush=True)
-        passed &= not fault
+    async for result in check_up(settings):
+        passed &= _show(*result)
+    if settings.is_clustered:
+        require_cluster_extra()
+        from stream_ee.cluster.checkup import check_cluster
+
+        passed &= _show(*await check_cluster(settings))
     if not (settings.broker or settings.hl7 or settings.watch):
         warn(
             "No broker, HL7 listener or watched file is set: readings come only from the ward page."

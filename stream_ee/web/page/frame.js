@@ -86,9 +86,10 @@ const onTheWard = () => ["", "#/"].includes(location.hash.split("?")[0]);
 const expiresSoon = () =>
   live.ward.expires && Date.parse(live.ward.expires) - now() < WARN_BEFORE_MS;
 
-const banners = ({ fault, broker_down, failing, unplaced }) => [
+const banners = ({ fault, gap, broker_down, failing, unplaced }) => [
   fault &&
     banner("No readings are coming in", readable(fault), broker_down && answering(broker_down)),
+  !fault && gap && banner("Monitoring is interrupted", readable(gap)),
   failing.length > 0 &&
     notice(
       `Notifications are not reaching ${failing.join(", ")}. `,

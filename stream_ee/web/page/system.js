@@ -8,7 +8,7 @@ import { filter, listing, repeat } from "./listing.js";
 import { canAct, live } from "./live.js";
 import { refusalKind, refusalListing } from "./refusals.js";
 import { trackRecordOf } from "./track-record.js";
-import { ALERTS, CONDITIONS, readable, sentence, when } from "./words.js";
+import { ALERTS, CONDITIONS, count, readable, sentence, when } from "./words.js";
 
 const SOURCES = { mqtt: "Broker", file: "Watched file", hl7: "HL7" };
 const STATES = {
@@ -28,6 +28,8 @@ const fault = (text) => h("span.is-fault.marked", shape("fault"), readable(text)
 export function systemView(main, _, signal) {
   const [input, destinations, drift, record] = [1, 2, 3, 4].map(() => h("div", loading()));
   const counts = h("p.note");
+  const workers = section("Workers", h("div"));
+  workers.hidden = true;
   const deliveries = {
     path: "deliveries",
     filters: [filter.search(), filter.until(), filter.tick("Undelivered only", "undelivered")],
@@ -44,6 +46,7 @@ export function systemView(main, _, signal) {
         section("Destinations", destinations),
         section("Drift", drift),
       ),
+      workers,
       section("Track record for AKI", record),
       section("Alert history", alertListing(null, signal)),
       section("Deliveries", listing(deliveries, signal)),
@@ -58,6 +61,8 @@ export function systemView(main, _, signal) {
       show(input, inputOf(system));
       show(destinations, destinationsOf(system));
       show(drift, driftOf(system));
+      workers.hidden = !system.cluster;
+      if (system.cluster) show(workers.lastChild, workersOf(system.cluster));
       show(record, trackRecordOf(system.track_record));
       show(
         counts,
@@ -92,6 +97,31 @@ function inputOf({ sources, store_fault }) {
     "dl.facts",
     rows.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
   );
+}
+
+const ROLES = {
+  devices: "takes the devices' messages",
+  delivery: "sends notifications",
+  upkeep: "saves checkpoints",
+};
+
+function workersOf({ worker, partitions, workers, warning }) {
+  const work = (each) =>
+    [
+      `Monitors ${each.partitions.length} of ${count(partitions, "partition")}`,
+      ...each.roles.map((role) => ROLES[role]),
+      ...(each.name === worker ? ["serves this page"] : []),
+    ].join(", ");
+  return [
+    warning && h("p", fault(warning)),
+    h(
+      "dl.facts",
+      workers.map((each) => [
+        h("dt", each.name),
+        h("dd", each.fault ? fault(each.fault) : work(each)),
+      ]),
+    ),
+  ];
 }
 
 function destinationsOf({ destinations }) {

@@ -30,7 +30,7 @@ export function tileElement(tile, small, place) {
   const tone =
     (tile.comfort_care && "calm") ||
     (levels.includes("alert") && "alert") ||
-    (noData(tile) && "fault") ||
+    (isDark(tile) && "fault") ||
     ((levels.includes("watch") || critical.length) && "watch") ||
     (faults.length && "fault") ||
     "calm";
@@ -55,7 +55,7 @@ export function tileElement(tile, small, place) {
         ),
       ),
     // A small tile has no room to say "unknown" three times beside the cause.
-    !(small && noData(tile) && levels.every((level) => ["unknown", "hidden"].includes(level))) &&
+    !(small && isDark(tile) && levels.every((level) => ["unknown", "hidden"].includes(level))) &&
       h(
         "div.risks",
         Object.keys(CONDITIONS).map((c) => (small ? chip : risk)(tile, c)),
@@ -73,10 +73,13 @@ const isQuiet = (tile, condition) => tile.comfort_care || tile.known[condition];
 
 const noData = (tile) => tile.alerts.find((alert) => alert.condition === "no_data");
 
+const isDark = (tile) => noData(tile) || !tile.monitored;
+
 function technical(tile) {
   const stuck = tile.values.filter((value) => value.stuck_since).map((v) => shortName(v.channel));
   const quiet = noData(tile);
   return [
+    !tile.monitored && "Not monitored",
     quiet &&
       (tile.silent
         ? `No data${since(tile)}`

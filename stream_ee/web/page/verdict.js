@@ -125,6 +125,11 @@ export function faultCards(course, tile) {
       more && h("footer", more),
     );
   return [
+    tile?.monitored === false &&
+      card(
+        "Not monitored",
+        "No worker is known to be scoring this subject, so no alert can be raised. Check in person.",
+      ),
     quiet &&
       card(
         ALERTS.no_data,

@@ -130,6 +130,7 @@ function tally(tiles) {
     ["alert", "alert", at("alert")],
     ["watch", "watch", (tile) => at("watch")(tile) && !at("alert")(tile)],
     ["fault", "no data", (tile) => tile.alerts.some((alert) => alert.condition === "no_data")],
+    ["fault", "not monitored", (tile) => !tile.monitored],
     ["unknown", "unknown", at("unknown")],
   ];
   return [

@@ -64,6 +64,7 @@ class Tile(AssessmentView):
     unit: str | None
     urgency: int = Field(description="The ward is sorted by this, the highest first.")
     silent: bool = Field(description="Every channel is overdue.")
+    monitored: bool = Field(description="False while no worker of a cluster is known to score it.")
     trend: RiskTrend
     values: list[LatestValue] = Field(
         description="Vital signs, the profile's own channels, and any other critical value."
@@ -99,6 +100,7 @@ def tile(
         unit=subject.unit,
         urgency=0,
         silent=is_silent(subject),
+        monitored=backend.is_monitored(subject.name),
         trend=RiskTrend(
             times=[int(row[0]) for row in issued],
             risks={
@@ -149,7 +151,7 @@ def _rank(tile: Tile) -> Rank:
     if tile.comfort_care:
         return Rank.KNOWN
     alerts = {alert.condition: alert for alert in tile.alerts}
-    ranks = [Rank.NO_DATA if "no_data" in alerts else Rank.LOW]
+    ranks = [Rank.NO_DATA if "no_data" in alerts or not tile.monitored else Rank.LOW]
     ranks += [Rank.STUCK_SENSOR for value in tile.values if value.stuck_since is not None]
     if "deterioration" not in tile.known:
         ranks += [Rank.CRITICAL_VALUE for value in tile.values if value.critical]

@@ -1,0 +1,115 @@
+"""What happens to a partition as its owner stops, stands still or is cut off."""
+
+import sqlite3
+from functools import partial
+
+import pytest
+
+from stream_ee.cluster import worker as worker_module
+from stream_ee.cluster.replica import OvertakenError
+from stream_ee.store.users import User
+from tests.cluster.workers import PARTITIONS, Workers
+from tests.processes import until
+from tests.web.site import ALERT, WELL, readings
+
+SUBJECTS = [f"subject-{n}" for n in range(8)]
+
+
+@pytest.fixture
+def cluster(shared_servers, tmp_path, receiver):
+    workers = Workers(shared_servers, tmp_path, webhook=[receiver.url])
+    yield workers
+    workers.stop()
+
+
+def test_of_two_records_that_follow_the_same_one_only_the_first_counts(cluster):
+    a, b = cluster.start("a"), cluster.start("b")
+    lanes = {each: each.on_loop(partial(each.daemon.replica.lane, "test")) for each in (a, b)}
+
+    def add(worker, name):
+        change = partial(worker.users.put, User(name, "viewer", 0), name, False)
+        worker.on_loop(lambda: worker.daemon.replica.commit([change], lanes[worker]))
+
+    add(a, "first")
+    with pytest.raises(OvertakenError):
+        add(b, "second")
+    add(a, "third")
+    cluster.agree()
+    assert b.rows("SELECT name FROM users") == [("first",), ("third",)]
+
+
+def test_a_record_that_was_appended_twice_counts_once(cluster, monkeypatch):
+    a = cluster.start("a")
+    log, append = a.daemon.log, a.daemon.log.append
+
+    async def twice(header, changes):
+        await append(header, changes)
+        return await append(header, changes)
+
+    monkeypatch.setattr(log, "append", twice)
+    a.feed(*readings("ann", WELL))
+    a.client().get("/api/stay.csv", params={"subject": "ann"}).raise_for_status()
+    a.feed(*readings("ann", WELL, first=1))
+    assert len(a.rows("SELECT * FROM audit WHERE action = 'exported'")) == 1
+    assert len(a.rows("SELECT * FROM assessments")) == 2
+
+
+def test_a_subject_with_no_owner_shows_as_unmonitored_and_never_as_low(cluster, monkeypatch):
+    a, b = cluster.start("a"), cluster.start("b")
+    a.feed(*(reading for name in SUBJECTS for reading in readings(name, WELL)))
+    orphans = {name for name in SUBJECTS if b.owns(name)}
+    assert {tile["conditions"]["sepsis"]["level"] for tile in a.tiles().values()} == {"low"}
+
+    with monkeypatch.context() as patch:
+        patch.setattr(a.daemon._roster, "_hold_back_until", float("inf"))
+        b.stop()
+        assert until(lambda: a.get("status")["gap"]).startswith(f"2 of the cluster's {PARTITIONS}")
+        assert a.client(None).get("/readyz").status_code == 503
+        for name, tile in a.tiles().items():
+            level = tile["conditions"]["sepsis"]["level"]
+            assert (tile["monitored"], level) == (
+                (False, "unknown") if name in orphans else (True, "low")
+            )
+    cluster.settle()
+    assert all(tile["monitored"] for tile in a.tiles().values())
+
+
+def test_a_worker_with_a_full_disk_leaves_the_ward_to_the_other(cluster, receiver):
+    a, b = cluster.start("a"), cluster.start("b")
+    a.token()
+    a.on_loop(lambda: a.daemon.store.db.execute("PRAGMA query_only = ON"))
+    b.feed(*(each for name in SUBJECTS for each in readings(name, *[WELL | {"hr": ALERT}] * 2)))
+    until(lambda: len(receiver.got(condition="sepsis")) == len(SUBJECTS))
+    assert "cannot be written" in a.get("status")["fault"]
+    assert a.post("markers", subject=SUBJECTS[0], label="turned").status_code == 503
+
+    a.on_loop(lambda: a.daemon.store.db.execute("PRAGMA query_only = OFF"))
+    cluster.settle()
+    cluster.agree()
+    assert a.tiles() == b.tiles()
+    assert len(receiver.attempts) == len(SUBJECTS)
+
+
+def test_a_worker_that_loses_the_servers_says_so(servers, tmp_path, receiver, monkeypatch):
+    cluster = Workers(servers, tmp_path, webhook=[receiver.url])
+    try:
+        a = cluster.start("a")
+        a.feed(*readings("ann", WELL))
+        a.token()
+        monkeypatch.setattr(worker_module, "_NOTICE_AFTER_SECONDS", 1)
+        for server in servers.all:
+            server.kill()
+        (notice,) = until(lambda: receiver.got(condition="monitoring_stopped"))
+        assert "may be unmonitored" in notice["reasons"][0]
+        assert "cannot reach the cluster" in a.get("status")["fault"]
+        assert a.tiles()["ann"]["conditions"]["sepsis"]["level"] == "unknown"
+        assert a.post("markers", subject="ann", label="turned").status_code == 503
+        with pytest.raises(sqlite3.OperationalError, match="cannot reach"):
+            a.add_user("nina")
+
+        servers.start()
+        until(lambda: receiver.got("alert.resolved", id=notice["id"]))
+        cluster.settle()
+        assert a.tiles()["ann"]["conditions"]["sepsis"]["level"] == "low"
+    finally:
+        cluster.stop()
