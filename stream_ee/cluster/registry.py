@@ -75,6 +75,8 @@ class Registry:
         if not entry or now() - entry.cluster.checkpoints[-1].time < every:
             return
         *dropped, previous = entry.cluster.checkpoints
+        if await self._log.end() == previous.position:
+            return
         latest = await self._checkpoints.save(folder)
         entry.cluster.checkpoints = [previous, latest]
         if latest.position > previous.position and await self._write(*entry):

@@ -94,8 +94,9 @@ def test_a_worker_that_was_away_past_the_logs_trimming_starts_from_a_checkpoint(
         return first.on_loop(lambda: first.daemon.log.read(1)).position > left_at
 
     until(is_trimmed, pause=0.3)
+    first.stop()
     away.start()
-    cluster.settle()
+    first = cluster.start("b-again", first.folder)
     cluster.agree()
     assert away.tiles() == first.tiles()
 
