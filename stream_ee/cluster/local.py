@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import httpx
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from stream_ee.clinical.errors import InputError
 
@@ -74,6 +76,16 @@ class Server:
             self.process.wait()
             self.process = None
 
+    def takes_devices(self) -> bool:
+        """Connect once. A server sets MQTT up at that, and may fail to once another is down."""
+        client = Client(CallbackAPIVersion.VERSION2)
+        client.connect("127.0.0.1", self.mqtt_port)
+        while not client.is_connected() and client.loop() == MQTTErrorCode.MQTT_ERR_SUCCESS:
+            pass
+        connected = client.is_connected()
+        client.disconnect()
+        return connected
+
     def ask(self, path: str) -> dict[str, Any]:
         """What the monitoring port says, or nothing if it does not answer."""
         if not self.process:
@@ -86,11 +98,24 @@ class Server:
         except httpx.TransportError:
             return {}
 
-    def leads(self, stream: str) -> bool:
-        return any(
-            found["name"] == stream and found.get("cluster", {}).get("leader") == self.name
+    def streams(self) -> dict[str, dict[str, Any]]:
+        """Each stream that it has a copy of, with its `leader` and other `replicas`."""
+        return {
+            stream["name"]: stream.get("cluster", {})
             for account in self.ask("jsz?streams=true").get("account_details", [])
-            for found in account.get("stream_detail", [])
+            for stream in account.get("stream_detail", [])
+        }
+
+    def leads(self, stream: str) -> bool:
+        return self.streams().get(stream, {}).get("leader") == self.name
+
+    def is_ready(self) -> bool:
+        """The whole health check can fail for good, over a consumer that MQTT has replaced."""
+        return self.ask("healthz?js-server-only=true").get("status") == "ok" and all(
+            all(replica["current"] for replica in copies.get("replicas", []))
+            if copies.get("leader") == self.name
+            else copies.get("leader")
+            for copies in self.streams().values()
         )
 
 
@@ -104,6 +129,7 @@ class Servers:
     def __init__(self, folder: Path, config: Path | None = None) -> None:
         folder = folder.resolve()
         folder.mkdir(parents=True, exist_ok=True)
+        self._open = not config
         if not config:
             config = folder / "nats.conf"
             config.write_text(_OPEN_CONFIG)
@@ -128,14 +154,18 @@ class Servers:
 
     def start(self) -> None:
         """Start each server that is not running, and wait until all have caught up."""
-        routes = [f"nats://127.0.0.1:{server.route_port}" for server in self.all]
+        # By name, as that is what a certificate for a route must match.
+        routes = [f"nats://localhost:{server.route_port}" for server in self.all]
         for server in self.all:
             if not server.process:
                 server.launch(self._config, routes)
         _wait_for(
-            lambda: all(server.ask("healthz").get("status") == "ok" for server in self.all),
+            lambda: all(server.is_ready() for server in self.all),
             "the NATS servers to form a cluster",
         )
+        if self._open:
+            for server in self.all:
+                _wait_for(server.takes_devices, f"{server.name} to take MQTT connections")
 
     def leader(self, stream: str) -> Server:
         """The server that leads this stream, once there is one."""

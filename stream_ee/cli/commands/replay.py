@@ -1,4 +1,5 @@
 import math
+import re
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,12 @@ if TYPE_CHECKING:
 def replay(
     files: Files,
     broker: Annotated[
-        str | None, typer.Option(metavar="URL", envvar="STREAM_EE_BROKER", help="mqtt://HOST:PORT")
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="STREAM_EE_BROKER",
+            help="mqtt://HOST:PORT. For a cluster, give each server's, with commas between.",
+        ),
     ] = None,
     hl7: Annotated[
         str | None,
@@ -66,14 +72,26 @@ def replay(
         settings = BrokerSettings() if prefix is None else BrokerSettings(prefix=prefix)
     except ValidationError as error:
         raise InputError(explain(error)) from None
-    address = mllp_address(hl7) if hl7 else Broker.at(broker or "", settings)
+    # A comma may also be part of a password.
+    urls = [] if hl7 else re.split(r",\s*(?=mqtts?://)", broker or "")
+    servers = [Broker.at(url, settings) for url in urls]
+    address = mllp_address(hl7) if hl7 else servers[0]
     channels = load_profile(profile) if profile else _either_species()
     recordings = read_recordings(files, channels, options, warn)
     if not recordings:
         raise InputError("The files hold no reading to send.")
     if isinstance(address, Broker):
         sending = publishing.replay(
-            recordings, channels, address, pace, last, keep_open, settings.prefix, progress, warn
+            recordings,
+            channels,
+            address,
+            pace,
+            last,
+            keep_open,
+            settings.prefix,
+            progress,
+            warn,
+            servers[1:],
         )
     else:
         schedule = Schedule(recordings, channels, now(), pace, last, keep_open)

@@ -9,11 +9,14 @@ from stream_ee.formats.messages.wire import KINDS
 
 # Only what MQTT gives a meaning to is escaped, so that other names read as they are.
 _ESCAPES = str.maketrans({"/": "%2F", "+": "%2B", "#": "%23", "%": "%25"})
-_ESCAPED = re.compile("%(?:2F|2B|23|25)", re.IGNORECASE)
+NOT_FOR_NATS = {".": "%2E", " ": "%20"}
+"""A NATS server closes the connection of a device whose topic has one of these."""
+_NATS_ESCAPES = _ESCAPES | str.maketrans(NOT_FOR_NATS)
+_ESCAPED = re.compile("%(?:2F|2B|23|25|2E|20)", re.IGNORECASE)
 
 
-def topic(prefix: str, subject: str, kind: str) -> str:
-    return f"{prefix}/{subject.translate(_ESCAPES)}/{kind}"
+def topic(prefix: str, subject: str, kind: str, for_nats: bool = False) -> str:
+    return f"{prefix}/{subject.translate(_NATS_ESCAPES if for_nats else _ESCAPES)}/{kind}"
 
 
 def split(prefix: str, topic: str) -> tuple[str, str]:

@@ -195,6 +195,7 @@ def test_any_message_survives_the_wire(values):
 @example("=cmd()")
 @example("../x")
 @example("a%2Fb")
+@example("a%2E.b c%20")
 @example("x" * 129)
 def test_a_name_survives_a_topic_or_is_refused_everywhere(subject):
     name = topic("icu/a", subject, "readings")
@@ -207,6 +208,9 @@ def test_a_name_survives_a_topic_or_is_refused_everywhere(subject):
             split("icu/a", name)
     else:
         assert split("icu/a", name) == (subject, "readings")
+        for_nats = topic("icu/a", subject, "readings", for_nats=True)
+        assert not {".", " "} & set(for_nats)
+        assert split("icu/a", for_nats) == (subject, "readings")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,304 @@
+import asyncio
+import json
+import shutil
+import ssl
+import subprocess
+import tomllib
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from uuid import uuid4
+
+import aiomqtt
+import pytest
+import trustme
+from nats.errors import Error as NatsError
+from stream_ee_sim.replay import replay
+from stream_ee_sim.schedule import Schedule
+from stream_ee_sim.swine import simulate_cohort
+
+from stream_ee.clinical.clock import now
+from stream_ee.clinical.errors import InputError
+from stream_ee.clinical.profile import load_profile
+from stream_ee.clinical.time import DAY, SECOND
+from stream_ee.cluster.devices import STREAM, DeviceClient, DeviceSource
+from stream_ee.cluster.local import Servers
+from stream_ee.formats.messages.parse import Parser
+from stream_ee.formats.read import read_recordings
+from stream_ee.sources.broker import Broker
+from tests.processes import DEPLOY, eventually
+
+SWINE = load_profile("swine")
+START = (now() - DAY) // SECOND * SECOND
+
+
+class Inbox:
+    def __init__(self):
+        self.events, self.refusals, self.batches = [], [], []
+        self.open = asyncio.Event()
+        self.open.set()
+
+    async def record(self, entries, refusals=()):
+        self.batches.append(len(entries))
+        await self.open.wait()
+        self.events += [entry.event for entry in entries]
+        self.refusals += refusals
+
+    @property
+    def seconds(self):
+        return [(event.time - START) // SECOND for event in self.events]
+
+
+def reading(second):
+    return json.dumps({"time": START + second * SECOND, "values": {"hr": 80}})
+
+
+async def publish(server, prefix, seconds, subject="pig", qos=1, **credentials):
+    async with aiomqtt.Client("localhost", server.mqtt_port, timeout=60, **credentials) as device:
+        for second in seconds:
+            await device.publish(f"{prefix}/{subject}/readings", reading(second), qos)
+
+
+@pytest.fixture
+def prefix():
+    return f"site/{uuid4().hex}"
+
+
+@pytest.fixture
+async def sources(prefix):
+    """Makes a prepared source, on a connection of its own."""
+
+    async def ignore(error):
+        pass
+
+    async def make(url, prefix=prefix, client=None, **options):
+        client = client or DeviceClient()
+        retries = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.25}
+        await client.connect(url.split(","), error_cb=ignore, **retries | options)
+        clients.push_async_callback(client.close)
+        source = DeviceSource(client, url, prefix, Parser(SWINE), 3)
+        await source.prepare()
+        return source
+
+    async with AsyncExitStack() as clients:
+        yield make
+
+
+@asynccontextmanager
+async def running(source, inbox=None):
+    inbox = inbox or Inbox()
+    task = asyncio.create_task(source.run(inbox))
+    try:
+        yield inbox
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def test_messages_wait_for_a_worker_which_is_at_fault_until_it_has_them(
+    shared_servers, sources, prefix
+):
+    source = await sources(shared_servers.url)
+    await publish(shared_servers.all[0], prefix, range(600))
+    inbox = Inbox()
+    inbox.open.clear()
+    async with running(source, inbox):
+        await eventually(lambda: inbox.batches)
+        assert source.health().fault
+        inbox.open.set()
+        await eventually(lambda: not source.health().fault)
+        assert inbox.seconds == list(range(600))
+        assert max(inbox.batches) <= 512
+    assert source.health().fault
+
+
+async def test_the_next_worker_first_takes_what_the_last_had_not_stored(
+    shared_servers, sources, prefix
+):
+    first, second = await sources(shared_servers.url), await sources(shared_servers.url)
+    stuck = Inbox()
+    stuck.open.clear()
+    await publish(shared_servers.all[0], prefix, range(10))
+    async with running(first, stuck):
+        await eventually(lambda: stuck.batches)
+        await publish(shared_servers.all[1], prefix, range(10, 20))
+    async with running(second) as inbox:
+        await eventually(lambda: not second.health().fault)
+        assert inbox.seconds == list(range(20))
+
+
+class LossyClient(DeviceClient):
+    """Loses the fifth delivery and the first three acknowledgements."""
+
+    deliveries = acknowledgements = 0
+
+    async def _process_msg(self, sid, subject, reply, *rest):
+        self.deliveries += reply.startswith(b"$JS.ACK")
+        if not (reply.startswith(b"$JS.ACK") and self.deliveries == 5):
+            await super()._process_msg(sid, subject, reply, *rest)
+
+    async def publish(self, subject, *rest, **options):
+        self.acknowledgements += subject.startswith("$JS.ACK")
+        if not (subject.startswith("$JS.ACK") and self.acknowledgements <= 3):
+            await super().publish(subject, *rest, **options)
+
+
+async def test_lost_deliveries_and_acknowledgements_change_neither_order_nor_count(
+    shared_servers, sources, prefix
+):
+    client = LossyClient()
+    source = await sources(shared_servers.url, client=client)
+    await publish(shared_servers.all[0], prefix, range(10))
+    async with running(source) as inbox:
+        await eventually(lambda: client.acknowledgements >= 13)
+        assert inbox.seconds == list(range(10))
+
+
+async def test_each_message_is_taken_once_whatever_its_qos(shared_servers, sources, prefix):
+    source = await sources(shared_servers.url)
+    async with running(source) as inbox:
+        await eventually(lambda: not source.health().fault)
+        for second, qos in enumerate([1, 0, 1, 0]):
+            await publish(shared_servers.all[second % 3], prefix, [second], qos=qos)
+            await eventually(lambda second=second: second in inbox.seconds)
+        assert inbox.seconds == [0, 1, 2, 3]
+
+
+async def test_an_odd_topic_is_read_or_refused_and_stops_nothing(shared_servers, sources, prefix):
+    source = await sources(shared_servers.url)
+    names = {"*": "*", ">": ">", "Åsa猪": "Åsa猪", "a%2Eb%20c": "a.b c", "a%2Fb": "a/b"}
+    client = DeviceClient()
+    await client.connect(shared_servers.all[0].url)
+    async with running(source) as inbox:
+        # No MQTT library sends a topic in Latin-1, but a small device may.
+        stored = f"$MQTT.msgs.{prefix.replace('/', '.')}.Zoë.readings".encode("latin-1")
+        await client._send_command(b"PUB %b 2\r\n{}\r\n" % stored)
+        await client.flush()
+        await client.close()
+        await eventually(lambda: inbox.refusals)
+        for name in ["", "a/b", *names]:
+            await publish(shared_servers.all[0], prefix, [0], name)
+        await eventually(lambda: len(inbox.events) == len(names))
+    assert [event.subject for event in inbox.events] == list(names.values())
+    assert [refusal.source for refusal in inbox.refusals] == [
+        f"{prefix}/{name}/readings" for name in ("Zo\x1a", "", "a/b")
+    ]
+
+
+@pytest.mark.parametrize("prefix", ["a.b", "a b", "a\tb", "*", "a/>", "/a", "a//b"])
+def test_a_prefix_that_nats_cannot_carry_is_refused(prefix):
+    with pytest.raises(InputError, match="NATS cannot carry the prefix"):
+        DeviceSource(DeviceClient(), "nats://127.0.0.1", prefix, Parser(SWINE), 3)
+
+
+async def test_replay_escapes_the_names_that_nats_refuses(
+    shared_servers, sources, prefix, tmp_path
+):
+    path = tmp_path / "pigs.csv"
+    path.write_text("subject,time (min),hr\na,0,90\npig 1.2,0,91\npig 1.2,5,92\n")
+    recordings, warnings = read_recordings([path], SWINE), []
+    broker = Broker.at(shared_servers.all[0].mqtt_url)
+    async with running(await sources(shared_servers.url)) as inbox:
+        await replay(recordings, SWINE, broker, end=START, prefix=prefix, warn=warnings.append)
+        sent = [due.message for due in Schedule(recordings, SWINE, 0, end=START).messages()]
+        await eventually(lambda: all(message in inbox.events for message in sent))
+    assert "%2E and %20" in warnings[-1]
+
+
+async def test_a_servers_death_during_a_replay_loses_nothing(servers, sources, prefix):
+    recordings = simulate_cohort(10, 10).recordings(SWINE)
+    sent = [due.message for due in Schedule(recordings, SWINE, 0, end=START).messages()]
+    victim = servers.leader(STREAM)
+    others = [server for server in servers.all if server is not victim]
+    source = await sources(",".join(s.url for s in [victim, *others]), dont_randomize=True)
+
+    def kill_half_way(items, description, total):
+        for position, item in enumerate(items):
+            if position == total // 2:
+                victim.kill()
+            yield item
+
+    async with running(source) as inbox:
+        await replay(
+            recordings,
+            SWINE,
+            Broker.at(victim.mqtt_url),
+            end=START,
+            prefix=prefix,
+            progress=kill_half_way,
+            others=[Broker.at(server.mqtt_url) for server in others],
+        )
+        await eventually(lambda: sent[-1] in inbox.events and not source.health().fault)
+    firsts = dict.fromkeys(event.model_dump_json() for event in inbox.events)
+    assert list(firsts) == [message.model_dump_json() for message in sent]
+
+
+@pytest.fixture(scope="module")
+def deployed(nats_program, tmp_path_factory):
+    """The files in deploy/cluster, with secrets. Each password is its user's name and `!`."""
+    folder = tmp_path_factory.mktemp("deployed") / "cluster"
+    shutil.copytree(DEPLOY / "cluster", folder, ignore=shutil.ignore_patterns("secrets"))
+    (secrets := folder / "secrets").mkdir()
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(secrets / "ca.crt")
+    certificate = authority.issue_cert("localhost", "127.0.0.1")
+    certificate.cert_chain_pems[0].write_to_path(secrets / "server.crt")
+    certificate.private_key_pem.write_to_path(secrets / "server.key")
+    passwords = (folder / "passwords.example.conf").read_text()
+    for user in ("worker", "server", "interface", "monitor-1"):
+        name = f"{user.upper().replace('-', '_')}_PASSWORD"
+        passwords = passwords.replace(f'#{name}: ""', f'{name}: "{user}!"')
+    (secrets / "passwords.conf").write_text(passwords)
+    with Servers(folder / "data", folder / "nats.conf") as servers:
+        yield folder, servers, ssl.create_default_context(cafile=secrets / "ca.crt")
+
+
+async def test_the_deployed_servers_let_each_user_do_only_its_own_work(deployed, sources):
+    folder, servers, tls = deployed
+    worker = tomllib.loads((folder / "stream-ee.toml").read_text())["broker_username"]
+    url = servers.url.replace("nats://", "tls://")
+    source = await sources(url, "stream-ee", tls=tls, user=worker, password="worker!")
+
+    def device(user, password=None):
+        return {"username": user, "password": password or f"{user}!", "tls_context": tls}
+
+    async with running(source) as inbox:
+        await publish(servers.all[0], "stream-ee", [0], "pig-08", **device("monitor-1"))
+        await publish(servers.all[1], "stream-ee", [1], "pig-07", **device("monitor-1"))
+        await publish(servers.all[2], "stream-ee", [2], "pig-08", **device("interface"))
+        await eventually(lambda: 2 in inbox.seconds)
+    assert inbox.seconds == [1, 2]
+    assert "Publish Violation" in servers.all[0].log.read_text()
+
+    port = servers.all[0].mqtt_port
+    for user in ("monitor-1", "interface", "server"):
+        async with aiomqtt.Client("localhost", port, **device(user)) as client:
+            assert (await client.subscribe("stream-ee/#"))[0].is_failure
+    for stranger in (device("monitor-1", "wrong"), {"tls_context": tls}):
+        with pytest.raises(aiomqtt.MqttError, match="authori"):
+            await publish(servers.all[0], "stream-ee", [3], **stranger)
+    with pytest.raises(NatsError, match="Authorization Violation"):
+        await sources(url, tls=tls, user="interface", password="interface!", allow_reconnect=False)
+
+
+def test_the_deployed_service_reads_its_variables_and_connects_to_its_server(deployed):
+    folder, servers, _ = deployed
+    options = (folder / "mosquitto_pub.example").read_text()
+    for old, new in {
+        "nats-1.example.org": "localhost",
+        "8883": str(servers.all[0].mqtt_port),
+        "SERVER_PASSWORD": "server!",
+    }.items():
+        options = options.replace(old, new)
+    (folder / "secrets/mosquitto_pub").write_text(options)
+    if not shutil.which("mosquitto_pub"):
+        pytest.skip(
+            "needs mosquitto_pub: install it, for example with apt install mosquitto-clients"
+        )
+    unit = (folder / "stream-ee-nats.service").read_text().splitlines()
+    settings = dict(line.split("=", 1) for line in unit if line.startswith(("Env", "Exec")))
+    script = f"""
+        set -ae; . ./nats.env; {settings["Environment"]}; PATH=$PATH:/usr/sbin
+        nats-server -c nats.conf -t
+        {settings["ExecStartPost"].removeprefix("-")}
+    """
+    subprocess.run(["sh", "-c", script], cwd=folder, check=True)
