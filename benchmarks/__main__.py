@@ -11,7 +11,20 @@ import psutil
 
 from tests.public_data import unpack
 
-TOPICS = ("entropy", "reading", "score", "engine", "store", "daemon", "fhir", "hl7")
+TOPICS = (
+    "entropy",
+    "reading",
+    "score",
+    "engine",
+    "store",
+    "daemon",
+    "fhir",
+    "fhir_posts",
+    "hl7",
+    "stay_page",
+    "training",
+    "cluster",
+)
 SETS = ("physionet2019", "physionet2012", "gaitpdb")
 
 

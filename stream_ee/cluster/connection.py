@@ -58,7 +58,7 @@ class NatsAddress:
         }
 
     def __str__(self) -> str:
-        return ",".join(self.servers)
+        return ", ".join(self.servers)
 
     @asynccontextmanager
     async def connected(

@@ -151,4 +151,4 @@ def test_a_wrong_list_of_servers_is_refused(url):
 
 def test_the_servers_are_named_without_the_password():
     address = NatsAddress(Settings(profile="human", broker="nats://ann:p%40ss@a, nats://[::1]:1"))
-    assert str(address) == "nats://a:4222,nats://[::1]:1"
+    assert str(address) == "nats://a:4222, nats://[::1]:1"

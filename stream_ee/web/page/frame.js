@@ -89,7 +89,12 @@ const expiresSoon = () =>
 const banners = ({ fault, gap, broker_down, failing, unplaced }) => [
   fault &&
     banner("No readings are coming in", readable(fault), broker_down && answering(broker_down)),
-  !fault && gap && banner("Monitoring is interrupted", readable(gap)),
+  !fault &&
+    gap &&
+    banner(
+      "Monitoring is interrupted",
+      `Check on subjects in person. If this lasts, tell whoever looks after stream-ee: ${gap}.`,
+    ),
   failing.length > 0 &&
     notice(
       `Notifications are not reaching ${failing.join(", ")}. `,

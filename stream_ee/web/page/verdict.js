@@ -128,7 +128,7 @@ export function faultCards(course, tile) {
     tile?.monitored === false &&
       card(
         "Not monitored",
-        "No worker is known to be scoring this subject, so no alert can be raised. Check in person.",
+        "This subject's readings may not be scored just now, and no alert raised. Check in person.",
       ),
     quiet &&
       card(

@@ -69,7 +69,7 @@ def freshness_of(backend: Backend, subject: Subject) -> Freshness:
     interval = max(backend.expected_interval, backend.pipeline.profile.slot)
     oldest = min(round(PATIENCE * interval), OLDEST_READING)
     if not backend.is_monitored(subject.name):
-        return Freshness("no worker is monitoring this subject", as_of)
+        return Freshness("not monitored just now", as_of)
     if age > oldest:
         return Freshness(f"the newest reading is over {in_words(oldest)} old", as_of)
     if is_silent(subject):
