@@ -20,6 +20,8 @@ from stream_ee.clinical.time import DAY, HOUR, SECOND, Millis, iso
 from stream_ee.daemon.batch_processor import BatchProcessor
 from stream_ee.engine.columns import Columns
 from stream_ee.engine.engine import Timing
+from stream_ee.engine.rule_state import RuleState
+from stream_ee.engine.subject import Subject
 from stream_ee.events.inputs import Entry, Reading
 from stream_ee.models.pipeline import load_pipeline
 from stream_ee.store.rows import ISSUED_COLUMNS
@@ -126,7 +128,9 @@ def write_monitor(folder: Path, days: int, end: Millis) -> None:
         columns = zip(_made_up(first, end - SECOND), chart.columns.get(), strict=True)
         chart.columns = Columns(Measurements._make(map(np.concatenate, columns)))
         store.snapshots.track(Loaded(chart, 0, days * DAY // SECOND))
-        store.snapshots.update([], [chart])
+        monitor = Subject(chart, RuleState())
+        monitor.advance(processor.engine.pipeline)
+        store.snapshots.update([], [monitor])
         store.snapshots.wait()
         noise = "abs(random() % 10000) / 1e6"
         made_up = {"time": "moment", "aki_level": "'watch'"}

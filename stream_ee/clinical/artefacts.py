@@ -66,11 +66,12 @@ def nothing_seen(channels: int) -> Latest:
 def find_doubts(profile: Profile, measurements: Measurements) -> NDArray[np.int8]:
     """For each of a stay's values, `BELIEVED` (which is 0) or why it is doubted."""
     found = np.empty(len(measurements.times), np.int8)
-    _judge_all(sensors_of(profile), nothing_seen(len(profile.channels)), *measurements, found)
+    latest = nothing_seen(len(profile.channels))
+    _judge_all(sensors_of(profile), latest, *measurements.packed(), found)
     return found
 
 
-@compiled(_nrt=False)
+@compiled(_nrt=False, nogil=True)
 def _judge_all(
     sensors: Sensors,
     latest: Latest,

@@ -55,7 +55,7 @@ def kdigo_rows(profile: Profile, stay: Stay, times: NDArray[np.int64]) -> NDArra
     """What `kdigo` says at each of `times`, from the values up to that time."""
     rules = kdigo_rules(profile, stay.demographics)
     first = stay.measurements.times.min(initial=0)
-    log = update_log(empty_log(), rules, *stay.measurements, first)
+    log = update_log(empty_log(), rules, *stay.measurements.packed(), first)
     rows = np.empty((len(times), KDIGO_SIZE))
     for time, row in zip(times, rows, strict=True):
         kdigo(log, rules, time, row)

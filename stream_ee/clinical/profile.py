@@ -215,7 +215,7 @@ def load_profile(name_or_path: str | Path) -> Profile:
     """A shipped profile by name, or a TOML file that extends one."""
     name = str(name_or_path)
     if name.lower() in SHIPPED:
-        return Profile.model_validate(_with_extras(_shipped(name.lower()), {}))
+        return _shipped_profile(name.lower())
     path = Path(name)
     if not path.is_file():
         raise InputError(f"There is no profile {name!r}. Give human, swine or a TOML file's path.")
@@ -230,6 +230,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
+
+
+@cache
+def _shipped_profile(name: str) -> Profile:
+    return Profile.model_validate(_with_extras(_shipped(name), {}))
 
 
 def _shipped(name: str) -> dict[str, Any]:

@@ -14,6 +14,8 @@ Bound: TypeAlias = Literal["<", ">"]
 Bounds: TypeAlias = Mapping[tuple[Millis, int], Bound]
 """The values that are limits, by time and channel."""
 
+_KINDS = np.dtype(np.int64), np.dtype(np.int16), np.dtype(np.float64)
+
 
 class Measurements(NamedTuple):
     """One subject's values, sorted by time, with one value for each time and channel.
@@ -24,6 +26,18 @@ class Measurements(NamedTuple):
     times: NDArray[np.int64]
     channels: NDArray[np.int16]
     values: NDArray[np.float64]
+
+    def packed(self) -> "Measurements":
+        """With the very types that the compiled step takes. They are copied only if need be."""
+        times, channels, values = self
+        in_one_piece = times.flags.carray and channels.flags.carray and values.flags.carray
+        if in_one_piece and (times.dtype, channels.dtype, values.dtype) == _KINDS:
+            return self
+        return Measurements(np.array(times, "i8"), np.array(channels, "i2"), np.array(values, "f8"))
+
+    def copy_into(self, room: "Measurements", start: int) -> None:
+        span = slice(start, start + len(self.times))
+        room.times[span], room.channels[span], room.values[span] = self
 
     def where(self, keep: slice | NDArray[np.bool_]) -> "Measurements":
         return Measurements(self.times[keep], self.channels[keep], self.values[keep])

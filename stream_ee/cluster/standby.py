@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from stream_ee.engine.engine import Engine
 from stream_ee.engine.subject import Subject, View
-from stream_ee.events.inputs import ChartEvent, Reading
+from stream_ee.events.inputs import ChartEvent
 from stream_ee.store.batch_rows import BatchRows
 from stream_ee.store.rows import ALERT, EVENT, RULE_STATE
 from stream_ee.store.store import Store
@@ -51,8 +51,8 @@ class Standby:
                 subjects[name].state = RULE_STATE.validate_json(state)
             else:
                 new.append(name)
-        charts = (subjects[name].chart for name in charted if name in subjects)
-        self._store.snapshots.update(charted.elements(), charts)
+        changed = (subjects[name] for name in charted if name in subjects)
+        self._store.snapshots.update(charted.elements(), changed)
         for *_, text in rows.alerts:
             alert = ALERT.validate_json(text)
             self._engine.alerts.open[alert.subject, alert.condition] = alert
@@ -66,14 +66,14 @@ class Standby:
         if subject.view.features is None:
             subject.view = _outline(subject)
         else:
-            time = event.time if isinstance(event, Reading) else None
-            subject.view = subject.advance(self._engine.pipeline, time)
+            subject.view = subject.advance(self._engine.pipeline)
         self._unassessed.add(subject.name)
 
     def _hold(self, subjects: Iterable[Subject]) -> None:
         for each in subjects:
             if each.active:
-                subject = self._engine.subjects[each.name] = Subject(each.chart, each.state)
+                subject = Subject(each.chart, each.state, each.restored)
+                self._engine.subjects[each.name] = subject
                 subject.view = _outline(subject)
                 self._unassessed.add(each.name)
 

@@ -1,6 +1,5 @@
 """The facts about one subject, after duplicates, corrections and voids."""
 
-import io
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
@@ -10,8 +9,8 @@ from pydantic import BaseModel
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
-from stream_ee.clinical.stay import Bound, Measurements, Stay
-from stream_ee.clinical.time import SECOND, Millis, iso
+from stream_ee.clinical.stay import Bound, Stay
+from stream_ee.clinical.time import FOREVER, SECOND, Millis, iso
 from stream_ee.engine.columns import Columns
 from stream_ee.engine.revisions import Revisions
 from stream_ee.engine.stays import LONGEST_GAP, Span, find_spans
@@ -33,7 +32,7 @@ class Added(NamedTuple):
 class _Snapshot(BaseModel):
     """All of a chart but its measurements. Change `version` when the meaning of any part does."""
 
-    version: int = 1
+    version: int = 2
     channels: list[str]
     bounds: list[tuple[tuple[Millis, int], Bound]]
     revisions: list[tuple[tuple[Millis, int], Revisions]]
@@ -49,6 +48,8 @@ class Chart:
         """The values that are limits, by time and channel."""
         self.removals = 0
         """How often values have been taken away since the chart was loaded."""
+        self.changed_from: Millis = FOREVER
+        """The earliest time in the newest stay that has changed since the features last looked."""
         self._revisions: dict[tuple[Millis, int], Revisions] = {}
         self._notes: dict[Admission | Discharge | Marker, Millis | None] = {}
         """In order of arrival, each with the time of the newest reading when it arrived."""
@@ -124,32 +125,24 @@ class Chart:
             self.add(event, force=True)
 
     def snapshot(self) -> bytes:
+        """All of the chart but its columns."""
         rest = _Snapshot(
             channels=list(self._index),
             bounds=list(self.bounds.items()),
             revisions=list(self._revisions.items()),
             notes=list(self._notes.items()),
         )
-        out = io.BytesIO()
-        for column in self.columns.get():
-            np.save(out, column)
-        out.write(rest.model_dump_json().encode())
-        return out.getvalue()
+        return rest.model_dump_json().encode()
 
     @classmethod
-    def restore(cls, subject: str, profile: Profile, snapshot: bytes) -> Self:
+    def restore(cls, subject: str, profile: Profile, columns: Columns, snapshot: bytes) -> Self:
         """Raises a ValueError if the snapshot is cut short, or is of another profile or version."""
-        source = io.BytesIO(snapshot)
-        try:
-            measurements = Measurements._make(np.load(source) for _ in Measurements._fields)
-        except EOFError as error:
-            raise ValueError(error) from None
-        rest = _Snapshot.model_validate_json(source.read())
+        rest = _Snapshot.model_validate_json(snapshot)
         current = _Snapshot.model_fields["version"].default
         if (rest.version, rest.channels) != (current, list(profile.channels)):
             raise ValueError("the snapshot is of another version or profile")
         chart = cls(subject, profile)
-        chart.columns, chart.bounds = Columns(measurements), dict(rest.bounds)
+        chart.columns, chart.bounds = columns, dict(rest.bounds)
         chart._revisions, chart._notes = dict(rest.revisions), dict(rest.notes)
         return chart
 
@@ -170,14 +163,18 @@ class Chart:
         for name, bound in (reading.bounds or {}).items():
             self.bounds[time, index[name]] = bound
         if values:
+            if not (self._spans and time < self._spans[-1].first):
+                self.changed_from = min(self.changed_from, time)
             if not self._continues_the_newest_stay(time):
                 self._spans = None
             self.columns.put(time, there | values)
-        gone = [index[name] for name in reading.withdrawn if index[name] in there]
+        corrects = bool(there and there.keys() & values)
         if reading.withdrawn:
+            gone = [index[name] for name in reading.withdrawn if index[name] in there]
             times, channels, _ = self.columns.get()
             self._remove((times == time) & np.isin(channels, gone))
-        return Added(reading, bool(gone or there.keys() & values))
+            corrects |= bool(gone)
+        return Added(reading, corrects)
 
     def _new_in(self, reading: Reading, there: Mapping[int, float], force: bool) -> Reading | None:
         time, bounds = reading.time, reading.bounds or {}

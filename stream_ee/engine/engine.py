@@ -140,7 +140,7 @@ class Engine:
         time = event.time if isinstance(event, Reading) else None
         if added.event is not event:
             entry = entry._replace(event=added.event)
-        view = subject.advance(self.pipeline, time)
+        view = subject.advance(self.pipeline)
         if newest is None or (time is not None and time > newest):
             return Step(entry, subject, view, added.corrects)
         # A step that has yet to run may raise an alert, but only one that is older than the newest

@@ -1,7 +1,7 @@
 """Where one stay ends and the next begins."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,14 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_ee.clinical.stay import Bounds, Demographics, Measurements, Stay
-from stream_ee.clinical.time import DAY, HOUR, Millis
+from stream_ee.clinical.time import DAY, FOREVER, HOUR, Millis
 from stream_ee.events.inputs import Admission, Discharge, Marker
 
 LONGEST_GAP = 7 * DAY
 PAPERWORK = 6 * HOUR
 """How far a discharge's time may be from the last reading, or from a last update of details."""
-
-_FOREVER = 2**62
 
 Notes: TypeAlias = Mapping[Admission | Discharge | Marker, Millis | None]
 """In order of arrival, each with the time of the newest reading when it arrived."""
@@ -53,7 +51,7 @@ def find_spans(times: NDArray[np.int64], notes: Notes) -> list[Span]:
         for note, newest in notes.items()
         if isinstance(note, Discharge)
     }
-    edges = [-_FOREVER, *sorted(discharges | _gaps(times, arrivals, discharges)), _FOREVER]
+    edges = [-FOREVER, *sorted(discharges | _gaps(times, arrivals, discharges)), FOREVER]
     counts = times.searchsorted(edges, side="right")
 
     opened = min([*times[:1].tolist(), *arrivals], default=0)
@@ -124,7 +122,7 @@ def _end_of_stay(
     """
     if newest is None or not discharge < newest <= discharge + PAPERWORK:
         return discharge
-    back = min((time for time in arrivals if time >= discharge), default=_FOREVER)
+    back = min((time for time in arrivals if time >= discharge), default=FOREVER)
     following = times[times.searchsorted(newest, side="right") :][:1]
     goes_on = len(following) and following[0] < min(back, newest + PAPERWORK)
     return discharge if back <= newest or goes_on else newest
@@ -133,13 +131,25 @@ def _end_of_stay(
 def _gaps(
     times: NDArray[np.int64], arrivals: Iterable[Millis], discharges: Collection[Millis]
 ) -> set[Millis]:
-    seen = np.append(times, max(set(arrivals).difference(discharges), default=-_FOREVER))
-    gaps = (seen[gap : gap + 2].tolist() for gap in np.flatnonzero(np.diff(seen) > LONGEST_GAP))
+    gaps = list(_long_gaps(times))
+    arrival = max(set(arrivals).difference(discharges), default=-FOREVER)
+    if len(times) and arrival - times[-1] > LONGEST_GAP:
+        gaps.append((int(times[-1]), arrival))
     return {
         (before + after) // 2
         for before, after in gaps
         if not any(before <= discharge < after for discharge in discharges)
     }
+
+
+def _long_gaps(times: NDArray[np.int64]) -> Iterator[tuple[Millis, Millis]]:
+    """The readings on both sides of each. It leaps a week at a time, and reads no others."""
+    at = 0
+    while at < len(times) - 1:
+        last_in_reach = int(times.searchsorted(times[at] + LONGEST_GAP, side="right")) - 1
+        if last_in_reach == at:
+            yield int(times[at]), int(times[at + 1])
+        at = max(last_in_reach, at + 1)
 
 
 def _opens_a_stay(

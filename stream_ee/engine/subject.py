@@ -2,18 +2,28 @@
 
 from collections.abc import Mapping
 from typing import NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_ee.clinical.assessment import Assessment
 from stream_ee.clinical.stay import Bound, Stay
-from stream_ee.clinical.time import Millis
+from stream_ee.clinical.time import FOREVER, Millis
 from stream_ee.engine.chart import Chart
 from stream_ee.engine.rule_state import RuleState
 from stream_ee.engine.stays import Span
 from stream_ee.features.feature_state import FeatureState
+from stream_ee.features.saved import Saved
 from stream_ee.models.pipeline import Pipeline
+
+SHORT_STAY = 2048
+"""The features of a stay with fewer values than this take under 0.3 ms to work out afresh."""
+MOST_STATES = 1200
+"""Feature state takes several times a short stay's own memory. Once this many subjects hold one,
+further short stays do without."""
+
+_states: WeakSet[FeatureState] = WeakSet()
 
 
 class View(NamedTuple):
@@ -28,7 +38,7 @@ class View(NamedTuple):
 
 
 class Subject:
-    def __init__(self, chart: Chart, state: RuleState) -> None:
+    def __init__(self, chart: Chart, state: RuleState, restored: Saved | None = None) -> None:
         self.name = chart.subject
         self.chart = chart
         self.state = state
@@ -36,8 +46,12 @@ class Subject:
         self.latest: Assessment | None = None
         self.touched: Millis = 0
         self.features: FeatureState | None = None
+        """None before the first reading, and for a short stay on a large ward."""
+        self.restored = restored
+        """The feature state from the chart's snapshot, until the features are first worked out."""
         self._newest: NDArray[np.float64] | None = None
         self._basis: object = None
+        self._markers: object = ()
         self._spans: list[Span] | None = None
         self._start = 0
 
@@ -56,29 +70,57 @@ class Subject:
         time = self.view.time
         return None if time is None else max(now - time - self.state.replay_shift, 0)
 
-    def advance(self, pipeline: Pipeline, changed: Millis | None = None) -> View:
-        """Bring the features up to date after an event. `changed` is a reading's time."""
-        spans = self.chart.spans
+    def advance(self, pipeline: Pipeline) -> View:
+        """Bring the features up to date with the chart."""
+        chart, spans = self.chart, self.chart.spans
+        changed, chart.changed_from = chart.changed_from, FOREVER
         if not spans:
-            return View(None, self.chart.discharged)
-        span, columns = spans[-1], self.chart.columns
+            self.features = self._newest = self.restored = self._basis = None
+            return View(None, chart.discharged)
+        span, time = spans[-1], chart.columns.newest
         if spans is not self._spans:
-            self._spans, self._start = spans, int(columns.get().times.searchsorted(span.first))
-            self._start_again_if_needed(pipeline, span)
-        time = columns.newest
+            self._spans = spans
+            self._follow(span, span.markers if pipeline.profile.baseline else ())
         if time is None or time < span.first:
+            self.restored = None
             return View(span, span.discharged)
-        if self._newest is None or (changed is not None and changed >= span.first):
-            values = columns.get(self._start)
+        if self._newest is None or changed != FOREVER:
+            values = chart.columns.get(self._start)
             stay = Stay(self.name, span.number, values, span.demographics, span.markers)
-            self.features = self.features or pipeline.track()
-            self._newest = self.features.update(stay, time if changed is None else changed)
-        return View(span, span.discharged, time, self._newest, self.chart.bounds_at(time))
+            self._newest = self._update(pipeline, stay, min(changed, time))
+        return View(span, span.discharged, time, self._newest, chart.bounds_at(time))
 
-    def _start_again_if_needed(self, pipeline: Pipeline, span: Span) -> None:
-        """Working out a long stay's features again is slow, and a bed move changes none of them."""
-        first = self.chart.columns.get(self._start).times[:1].tolist()
-        markers = span.markers if pipeline.profile.baseline else ()
-        basis = span.first, first, span.demographics, markers, self.chart.removals
+    def saved(self) -> Saved | None:
+        """For a snapshot: the feature state, if it is up to date and worth keeping."""
+        chart = self.chart
+        current = chart.changed_from == FOREVER and chart.spans is self._spans
+        long = chart.columns.size - self._start >= SHORT_STAY
+        return self.features.saved() if self.features and current and long else None
+
+    def _follow(self, span: Span, markers: object) -> None:
+        """Working out a long stay's features again is slow, so a marker or a bed move does not."""
+        times = self.chart.columns.get().times
+        self._start = start = int(times.searchsorted(span.first))
+        basis = (
+            span.first,
+            times[start : start + 1].tolist(),
+            span.demographics,
+            self.chart.removals,
+        )
         if basis != self._basis:
             self.features, self._newest, self._basis = None, None, basis
+        if markers != self._markers:
+            self._newest, self._markers = None, markers
+
+    def _update(self, pipeline: Pipeline, stay: Stay, changed: Millis) -> NDArray[np.float64]:
+        if self.features:
+            return self.features.update(stay, changed)
+        features, saved, self.restored = pipeline.track(), self.restored, None
+        if saved and not self.chart.removals:
+            row = features.resume(stay, saved, changed)
+        else:
+            row = features.update(stay, changed)
+        if len(stay.measurements.times) >= SHORT_STAY or len(_states) < MOST_STATES:
+            self.features = features
+            _states.add(features)
+        return row

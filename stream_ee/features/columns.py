@@ -9,6 +9,7 @@ RECENT, SHORT, LONG = 3, 6, 24
 ENTROPY = ("value", "excess", "short", "long", "coarse", "signature")
 EE_VALUE, EE_EXCESS, EE_SHORT, EE_LONG, EE_COARSE, EE_SIGNATURE = range(len(ENTROPY))
 SCALES = tuple(half / 2 for half in range(1, 11))
+SIGNATURE_SLOTS = 72
 
 URINE_HOURS = (1, 2, 3, 4, 8, 10)
 RATIOS = (("hr", "sbp"), ("resp", "spo2"), ("spo2", "fio2"), ("bun", "creatinine"))

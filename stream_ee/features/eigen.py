@@ -6,28 +6,13 @@ import numpy as np
 
 from stream_ee.entropy.kernels.arrays import Floats
 from stream_ee.entropy.kernels.block import count_varying, fill_in_place, write_products
-from stream_ee.entropy.kernels.coarse import FILTER_ROWS, write_coarse
+from stream_ee.entropy.kernels.coarse import write_coarse
 from stream_ee.entropy.kernels.compiler import compiled
 from stream_ee.entropy.kernels.cumulative import Sums, add_row, clear, write_products_with
-from stream_ee.entropy.kernels.spectrum import work_for, write_entropies
+from stream_ee.entropy.kernels.spectrum import write_entropies
 from stream_ee.features import columns as at
-from stream_ee.features.state import ROWS, SUMMED, Plan, Scratch, State
-
-SIGNATURE_SLOTS = 72
-
-_WHOLE, _SHORT, _LONG, _COARSE, _SIGNATURES = range(5)
-"""A reading's entropies are worked out side by side, each in its own lane."""
-
-
-def entropy_scratch(plan: Plan) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    width, lanes = len(plan.ee), _SIGNATURES + (len(at.SCALES) if plan.signatures_at else 0)
-    return (
-        np.empty((SIGNATURE_SLOTS, width)),
-        np.empty((2 * SIGNATURE_SLOTS + FILTER_ROWS, width)),
-        np.zeros((width, width, lanes)),
-        work_for(width, lanes),
-        np.empty(lanes),
-    )
+from stream_ee.features.scratch import COARSE, LONG, SHORT, SIGNATURES, WHOLE, Scratch
+from stream_ee.features.state import ROWS, SUMMED, Plan, State
 
 
 @compiled(_nrt=False)
@@ -53,31 +38,31 @@ def describe_entropy(plan: Plan, scratch: Scratch, state: State, sums: Sums, out
         scratch.entropies,
     )
     count = _write_cumulative(plan, state, sums, rows, products)
-    undefined, whole = count_varying(products, _WHOLE) < 2, _expected(products, _WHOLE, count)
-    short = _write_block(rows[: _gather_trailing(plan, state, at.SHORT, rows)], products, _SHORT)
+    undefined, whole = count_varying(products, WHOLE) < 2, _expected(products, WHOLE, count)
+    short = _write_block(rows[: _gather_trailing(plan, state, at.SHORT, rows)], products, SHORT)
     day = rows[: _gather_trailing(plan, state, at.LONG, rows)]
-    pairs = _write_coarse(day[len(day) % 2 :], 2.0, 1, coarse, products, _COARSE)
-    paired, long = _expected(products, _COARSE, pairs), _write_block(day, products, _LONG)
+    pairs = _write_coarse(day[len(day) % 2 :], 2.0, 1, coarse, products, COARSE)
+    paired, long = _expected(products, COARSE, pairs), _write_block(day, products, LONG)
     _name_closest_pair(plan, products, out)
-    scales = len(entropies) - _SIGNATURES
+    scales = len(entropies) - SIGNATURES
     if scales:
-        filled = rows[: _gather_trailing(plan, state, SIGNATURE_SLOTS, rows)]
+        filled = rows[: _gather_trailing(plan, state, at.SIGNATURE_SLOTS, rows)]
         for i in range(scales):
             # The newest TSSₖ = (EEₖ − EE₁) / k, with windows that grow by two rows, so EE₁ is 0.
-            count = _write_coarse(filled, at.SCALES[i], 2, coarse, products, _SIGNATURES + i)
+            count = _write_coarse(filled, at.SCALES[i], 2, coarse, products, SIGNATURES + i)
             out[plan.signatures_at + i] = count // 2
 
     write_entropies(products, scratch.work, entropies)
-    entropy = np.nan if undefined else entropies[_WHOLE]
+    entropy = np.nan if undefined else entropies[WHOLE]
     # Sums that were made in another order differ by 1e-15, which a tree can turn into a step.
     out[at.EE_VALUE] = np.rint(entropy * 1e9) / 1e9
     out[at.EE_EXCESS] = np.rint((entropy - whole) * 1e3) / 1e3
-    out[at.EE_SHORT], out[at.EE_LONG] = entropies[_SHORT] - short, entropies[_LONG] - long
-    out[at.EE_COARSE] = entropies[_COARSE] - paired
+    out[at.EE_SHORT], out[at.EE_LONG] = entropies[SHORT] - short, entropies[LONG] - long
+    out[at.EE_COARSE] = entropies[COARSE] - paired
     out[at.EE_SIGNATURE] = out[at.EE_LONG] - out[at.EE_SHORT]
     for i in range(scales):
         windows = out[plan.signatures_at + i]
-        out[plan.signatures_at + i] = entropies[_SIGNATURES + i] / windows if windows else 0.0
+        out[plan.signatures_at + i] = entropies[SIGNATURES + i] / windows if windows else 0.0
 
 
 @compiled(_nrt=False)
@@ -92,7 +77,7 @@ def _write_cumulative(plan: Plan, state: State, sums: Sums, rows: Floats, produc
         if row < last:
             add_row(sums, rows[0])
     cursor[SUMMED] = last
-    return write_products_with(sums, rows[0], products, _WHOLE)
+    return write_products_with(sums, rows[0], products, WHOLE)
 
 
 @compiled(_nrt=False)
@@ -136,7 +121,7 @@ def _name_closest_pair(plan: Plan, products: Floats, out: Floats) -> None:
     closest = 0.0
     for j in range(len(products)):
         for k in range(j):
-            scale, shared = products[j, j, _LONG] * products[k, k, _LONG], products[j, k, _LONG]
+            scale, shared = products[j, j, LONG] * products[k, k, LONG], products[j, k, LONG]
             if scale > 0 and shared * shared > closest * scale:
                 closest = shared * shared / scale
                 out[at.TOGETHER_AT], out[at.TOGETHER_AT + 1] = plan.ee[k], plan.ee[j]

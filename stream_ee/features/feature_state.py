@@ -1,7 +1,9 @@
 """One stay's features, kept up to date as its readings arrive in any order."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
+from threading import get_ident
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,29 +14,32 @@ from stream_ee.clinical.bedside import bedside_criteria
 from stream_ee.clinical.deterioration import limits_of
 from stream_ee.clinical.kdigo_log import Log, empty_log, kdigo_rules, update_log
 from stream_ee.clinical.sofa import sofa_rules
-from stream_ee.clinical.stay import Measurements, Stay
-from stream_ee.clinical.time import Millis
+from stream_ee.clinical.stay import Demographics, Measurements, Stay
+from stream_ee.clinical.time import FOREVER, Millis
 from stream_ee.clinical.vasopressors import drugs_of
 from stream_ee.entropy.kernels.cumulative import empty_sums
 from stream_ee.features.baseline import Baseline
 from stream_ee.features.layout import Layout
 from stream_ee.features.pool import VALUE, summary
 from stream_ee.features.review import Review, empty_review
+from stream_ee.features.saved import Saved, rules_hash
+from stream_ee.features.scratch import scratch_of
 from stream_ee.features.slots import slot_of
 from stream_ee.features.state import ORIGIN, ROWS, SIZE, SUMMED, SubjectFacts, empty_state
-from stream_ee.features.step import UNCHANGED, advance
+from stream_ee.features.step import advance
 
 BLOCK = 2048
 """The most rows that `blocks` holds at a time."""
 
 _SPARE_SLOTS = 8
+_FEWEST_SLOTS = 32
 _MALE = {None: np.nan, "female": 0.0, "male": 1.0}
 
 
 class FeatureState:
     """What is kept between one stay's readings, so that the next one is cheap to take in.
 
-    Make a new one when the demographics or the markers change, or when a value is removed.
+    Make a new one when the demographics change, or when a value is removed.
     """
 
     _log: Log
@@ -43,7 +48,7 @@ class FeatureState:
 
     def __init__(self, layout: Layout) -> None:
         self._layout, self._plan = layout, layout.plan
-        self._origin = UNCHANGED
+        self._origin = FOREVER
 
     def update(self, stay: Stay, changed: Millis) -> NDArray[np.float64]:
         """The features at the stay's newest reading.
@@ -51,11 +56,11 @@ class FeatureState:
         `changed` is the time of the earliest reading that was added to, or corrected, since the
         last call. The first call takes in the whole stay.
         """
-        measurements = stay.measurements
+        measurements = stay.measurements.packed()
         out = np.empty((1, len(self._layout.names)))
         if changed < self._origin:
             self._start(stay)
-            changed = UNCHANGED
+            changed = FOREVER
         else:
             self._review = self._review.with_room_for(len(measurements.times))
             self._log = update_log(self._log, self._subject.kdigo, *measurements, changed)
@@ -76,7 +81,7 @@ class FeatureState:
                 moments, features = zip(*arrived, strict=True)
                 yield np.array(moments), np.array(features)
             return
-        times = stay.measurements.times
+        times, _, _ = measurements = stay.measurements.packed()
         if not len(times):
             return
         distinct = np.concatenate((times[:-1][times[:-1] != times[1:]], times[-1:]))
@@ -84,10 +89,37 @@ class FeatureState:
         for first in range(0, len(distinct), BLOCK):
             block = distinct[first : first + BLOCK]
             out = np.empty((len(block), len(self._layout.names)))
-            self._advance(stay.measurements, UNCHANGED, True, out)
+            self._advance(measurements, FOREVER, True, out)
             if self._baseline:
                 self._baseline.describe(stay, block.tolist(), out)
             yield block, out
+
+    def saved(self) -> Saved:
+        """A copy of what `resume` needs. Its size follows the slots, and not the readings."""
+        state, rows = self._state, self._state.cursor[ROWS]
+        slots, table = state.slots[:rows].copy(), state.table[:rows].copy()
+        saves, log = self._review.saves.copy(), self._log.copy()
+        return Saved(self._basis(), state.cursor.copy(), slots, table, saves, log)
+
+    def resume(self, stay: Stay, saved: Saved, changed: Millis) -> NDArray[np.float64]:
+        """In place of the first `update`. `changed` is the earliest change since it was saved.
+
+        What was saved by other code or rules, or from another stay, is ignored.
+        """
+        self._prepare(stay)
+        if saved.basis != self._basis() or len(saved.slots) < 2:
+            return self.update(stay, -FOREVER)
+        state, rows = self._state, len(saved.slots)
+        state.cursor[:], state.slots[:rows], state.table[:rows] = (
+            saved.cursor,
+            saved.slots,
+            saved.table,
+        )
+        state.cursor[SUMMED] = 0
+        self._review, self._log = self._review.over(saved.saves), saved.log
+        # The open slot's values were not saved. Going back to the slot before takes them in again.
+        closed = self._origin + int(saved.slots[-2]) * self._plan.slot
+        return self.update(stay, min(changed, closed))
 
     def slot_table(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """What `slots.slot_table` gives for the readings taken in, without reading them again."""
@@ -108,37 +140,47 @@ class FeatureState:
             so_far = Stay(stay.subject, stay.number, known, stay.demographics, stay.markers)
             yield available, self.update(so_far, measured)
 
+    def _basis(self) -> str:
+        return f"{rules_hash(self._layout)} {self._origin} {self._person}"
+
     def _start(self, stay: Stay) -> None:
+        self._prepare(stay)
+        values = stay.measurements.packed()
+        self._log = update_log(empty_log(), self._subject.kdigo, *values, self._origin)
+
+    def _prepare(self, stay: Stay) -> None:
         profile, person, times = self._layout.profile, stay.demographics, stay.measurements.times
-        self._origin = origin = int(times[0])
-        slots = min(len(times), slot_of(int(times[-1]) - origin, profile.slot)) + _SPARE_SLOTS
+        origin = int(times[0])
+        self._origin, self._person = origin, person
+        slots = min(len(times), slot_of(int(times[-1]) - origin, profile.slot))
+        slots = max(slots + _SPARE_SLOTS, _FEWEST_SLOTS)
         self._state = empty_state(self._plan, origin, slots)
         self._sums = empty_sums(len(self._plan.ee), slots)
         review = empty_review(len(profile.channels), len(profile.deterioration))
         self._review = review.with_room_for(len(times))
-        self._subject = SubjectFacts(
-            kdigo_rules(profile, person),
-            bedside_criteria(profile, person.age),
-            limits_of(profile, person.age),
-            drugs_of(profile, person.weight_kg),
-            sofa_rules(profile, person.age),
-            np.nan if person.age is None else float(person.age),
-            _MALE[person.sex],
-        )
-        self._log = update_log(empty_log(), self._subject.kdigo, *stay.measurements, origin)
+        self._subject = _facts(self._layout, person)
         self._baseline = None if profile.baseline is None else Baseline(self._layout)
 
     def _advance(
         self, values: Measurements, changed: Millis, every: bool, out: NDArray[np.float64]
     ) -> None:
         while True:
-            state = self._state, self._review, self._sums, self._subject, self._log
             written = advance(
-                self._plan, self._layout.scratch, *state, *values, changed, every, out
+                self._plan,
+                scratch_of(self._layout, get_ident()),
+                self._state,
+                self._review,
+                self._sums,
+                self._subject,
+                self._log,
+                *values,
+                changed,
+                every,
+                out,
             )
             if written == len(out):
                 return
-            out, changed = out[written:], UNCHANGED
+            out, changed = out[written:], FOREVER
             self._make_room()
 
     def _make_room(self) -> None:
@@ -147,3 +189,17 @@ class FeatureState:
             # The step fills them again from the table.
             self._sums = empty_sums(len(self._plan.ee), len(self._state.slots))
             self._state.cursor[SUMMED] = 0
+
+
+@lru_cache(maxsize=1024)
+def _facts(layout: Layout, person: Demographics) -> SubjectFacts:
+    profile = layout.profile
+    return SubjectFacts(
+        kdigo_rules(profile, person),
+        bedside_criteria(profile, person.age),
+        limits_of(profile, person.age),
+        drugs_of(profile, person.weight_kg),
+        sofa_rules(profile, person.age),
+        np.nan if person.age is None else float(person.age),
+        _MALE[person.sex],
+    )

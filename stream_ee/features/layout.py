@@ -6,15 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_ee.clinical.artefacts import sensors_of
-from stream_ee.clinical.bedside import BEDSIDE_SIZE
 from stream_ee.clinical.deterioration import EACH_RULE, SUMMARY
 from stream_ee.clinical.limit import BEDSIDE_SCORES
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.sofa import SOFA_COLUMNS
 from stream_ee.entropy.kernels.circle import chord_table
 from stream_ee.features.columns import BLS, COMMON, EVERY_CHANNEL, FOLLOWED_CHANNEL, RATIOS, SCALES
-from stream_ee.features.eigen import entropy_scratch
-from stream_ee.features.state import CHANNEL, Plan, Scratch
+from stream_ee.features.state import CHANNEL, Plan
 
 RELATIVE = ("baseline", "shift", "ratio", "mean_shift")
 """What each channel adds where the profile has a baseline."""
@@ -85,12 +83,6 @@ class Layout:
             profile.treatment_index("comfort_care"),
             self.rules_at + 1,
             deterioration_at,
-        )
-        self.scratch = Scratch(
-            np.empty(len(channels)),
-            np.empty(BEDSIDE_SIZE),
-            np.empty(profile.bls_window),
-            *entropy_scratch(self.plan),
         )
 
     def source(self, name: str) -> str:

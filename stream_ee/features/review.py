@@ -18,7 +18,8 @@ from stream_ee.clinical.deterioration import Runs, follow_limits, no_runs
 from stream_ee.clinical.sofa import Scored, follow_organs, nothing_scored
 from stream_ee.clinical.vasopressors import noradrenaline_equivalent
 from stream_ee.entropy.kernels.compiler import compiled
-from stream_ee.features.state import Plan, Scratch, SubjectFacts
+from stream_ee.features.scratch import Scratch
+from stream_ee.features.state import Plan, SubjectFacts
 
 STRIDE = 64
 """How many values there are between saves."""
@@ -26,6 +27,7 @@ STRIDE = 64
 _NOW, _START, _NEWEST, _OLDER = range(4)
 """Rows of `saves`: the memory as it is, before the first reading and before the newest. Row
 `_OLDER` + k has it after the last odd multiple of 2ᵏ strides."""
+_FEWEST_SAVES = _OLDER + 3
 
 
 class Review(NamedTuple):
@@ -40,7 +42,7 @@ class Review(NamedTuple):
         rows = _OLDER + (values // STRIDE).bit_length()
         if rows <= len(self.saves):
             return self
-        saves = np.empty((rows, self.saves.shape[1]))
+        saves = np.empty((max(rows, _FEWEST_SAVES), self.saves.shape[1]))
         saves[: len(self.saves)], saves[len(self.saves) :, -1] = self.saves, -1
         return self.over(saves)
 

@@ -54,24 +54,6 @@ class Plan(NamedTuple):
     deterioration_at: int
 
 
-class Scratch(NamedTuple):
-    """Arrays to work in, which hold nothing between calls.
-
-    The step keeps Python's global lock, so all stays and threads can share one set.
-    """
-
-    fresh: NDArray[np.float64]
-    """A value for each channel."""
-    scores: NDArray[np.float64]
-    profile: NDArray[np.float64]
-    """Of BLS entropy."""
-    rows: NDArray[np.float64]
-    coarse: NDArray[np.float64]
-    products: NDArray[np.float64]
-    work: NDArray[np.float64]
-    entropies: NDArray[np.float64]
-
-
 class SubjectFacts(NamedTuple):
     """The rules that apply to one subject, and the details that the models take."""
 
@@ -103,10 +85,14 @@ class State(NamedTuple):
         """This state with room for one more reading."""
         state = self
         if self.cursor[ROWS] == len(self.slots):
-            state = state._replace(slots=np.tile(self.slots, 2), table=np.tile(self.table, (2, 1)))
+            state = state._replace(slots=_doubled(self.slots, 0), table=_doubled(self.table, 0))
         if self.cursor[FULLEST] == self.pool.shape[2]:
-            state = state._replace(pool=np.tile(self.pool, 2))
+            state = state._replace(pool=_doubled(self.pool, 2))
         return state
+
+
+def _doubled(array: NDArray[Any], axis: int) -> NDArray[Any]:
+    return np.concatenate((array, array), axis)
 
 
 def empty_state(plan: Plan, origin: Millis, capacity: int) -> State:

@@ -19,6 +19,7 @@ from stream_ee.features.bls import describe_events, fold_events
 from stream_ee.features.eigen import describe_entropy
 from stream_ee.features.pool import put, summarise, take_out
 from stream_ee.features.review import Review, review_reading, rewind, write_fresh
+from stream_ee.features.scratch import Scratch
 from stream_ee.features.state import (
     BEFORE_SEEN,
     EARLIER_SIZE,
@@ -33,20 +34,13 @@ from stream_ee.features.state import (
     SORTED,
     TAKEN,
     Plan,
-    Scratch,
     State,
     SubjectFacts,
 )
 from stream_ee.features.windows import describe_channel
 
-UNCHANGED = 2**62
-"""Later than any reading."""
 
-_VALUES_A_CALL = 50_000
-"""About 5 ms of work, after which other threads get their turn."""
-
-
-@compiled(_nrt=False)
+@compiled(fixed_types=True, _nrt=False, nogil=True)
 def advance(
     plan: Plan,
     scratch: Scratch,
@@ -70,8 +64,7 @@ def advance(
     cursor, written = state.cursor, 0
     if changed <= cursor[NEWEST] or cursor[TAKEN] == len(times):
         _go_back(plan, state, review, times, min(changed, cursor[NEWEST]))
-    enough = cursor[TAKEN] + _VALUES_A_CALL
-    while written < len(out) and cursor[TAKEN] < enough:
+    while written < len(out):
         if cursor[ROWS] == len(state.slots) or cursor[FULLEST] == state.pool.shape[2]:
             break
         start = cursor[TAKEN]

@@ -94,7 +94,8 @@ class Store:
                 for (state,) in db.execute("SELECT watch FROM subjects WHERE name = ?", (name,)):
                     loaded = load_chart(db, self.folder, name, self.profile)
                     self.snapshots.track(loaded)
-                    subjects.append(Subject(loaded.chart, RULE_STATE.validate_json(state)))
+                    rules = RULE_STATE.validate_json(state)
+                    subjects.append(Subject(loaded.chart, rules, loaded.features))
         return subjects
 
     def save(
@@ -119,7 +120,7 @@ class Store:
         """Call once a batch is stored, and before a later one is folded."""
         self.snapshots.update(
             (event.subject for _, event, *_ in outcome.journal if isinstance(event, ChartEvent)),
-            (subject.chart for subject in outcome.subjects.values()),
+            outcome.subjects.values(),
         )
 
 

@@ -175,7 +175,7 @@ def test_a_snapshot_and_the_tail_after_it_give_the_whole_chart(entries, cut):
     own = [e for e in entries if isinstance(e.event, ChartEvent) and e.event.subject == "ann"]
     for position, (_, event, by, _) in enumerate(own):
         if position == cut % len(own):
-            restored = Chart.restore("ann", HUMAN, restored.snapshot())
+            restored = Chart.restore("ann", HUMAN, restored.columns, restored.snapshot())
         for chart in whole, restored:
             with suppress(InputError):
                 chart.add(event, force=bool(by))

@@ -4,11 +4,13 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_equal
 
+from stream_ee.engine import subject
 from stream_ee.engine.chart import Chart
-from stream_ee.store import database, snapshots
+from stream_ee.store import blocks, database, snapshots
 from stream_ee.store.archive import Archive
 from stream_ee.store.backup import back_up
 from tests.engine.timelines import timelines
@@ -100,12 +102,73 @@ def test_a_snapshot_that_cannot_be_written_stops_nothing(tmp_path):
 
 
 def test_the_bytes_written_for_each_reading_do_not_grow_with_the_stay(tmp_path, monkeypatch):
-    written = []
-    monkeypatch.setattr(snapshots, "_write", lambda *arguments: written.append(len(arguments[-1])))
+    written, encode = [], snapshots._encode
+    monkeypatch.setattr(
+        snapshots, "_encode", lambda *parts: written.append(data := encode(*parts)) or data
+    )
     monkeypatch.setattr(snapshots, "FEWEST_EVENTS", 10)
     monkeypatch.setattr(snapshots, "BYTES_FOR_AN_EVENT", 200)
     with writing(tmp_path) as writer:
         for first in range(0, 1000, 10):
             writer.save(readings("ann", 10, first))
     assert len(written) > 5
-    assert sum(written[:-1]) <= 200 * 1000
+    # The allowance is for the arrays' headers.
+    assert sum(len(data) - 1500 for data in written[:-1]) <= 200 * 1000
+
+
+@pytest.fixture
+def all_stays_are_long(monkeypatch):
+    for module in snapshots, blocks:
+        monkeypatch.setattr(module, "BLOCK", 8)
+    monkeypatch.setattr(snapshots, "FEWEST_EVENTS", 3)
+    monkeypatch.setattr(snapshots, "BYTES_FOR_AN_EVENT", 10**9)
+    monkeypatch.setattr(subject, "SHORT_STAY", 0)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(timelines(), st.integers(1, 6))
+def test_blocks_and_saved_features_give_what_the_journal_gives(all_stays_are_long, entries, size):
+    with tempfile.TemporaryDirectory() as root, writing(Path(root)) as writer:
+        pipeline = writer.engine.pipeline
+        for start in range(0, len(entries), size):
+            writer.save(entries[start : start + size])
+            for loaded in writer.store.subjects(writer.store.active()):
+                live = writer.engine.subjects[loaded.name]
+                assert values(loaded.chart) == values(live.chart)
+                afresh = subject.Subject(live.chart, live.state).advance(pipeline)
+                assert_equal(loaded.advance(pipeline).features, afresh.features)
+
+
+def test_a_new_snapshot_writes_only_the_blocks_that_changed(tmp_path, all_stays_are_long):
+    with writing(tmp_path) as writer:
+        writer.save(readings("ann", 100))
+        before = len(load(tmp_path).blocks)
+        with patch.object(snapshots, "write_blocks", wraps=blocks.write_blocks) as write:
+            writer.save(readings("ann", 20, first=100))
+    loaded = load(tmp_path)
+    assert 0 < write.call_args.args[1] == before < len(loaded.blocks)
+    assert (loaded.replayed, loaded.features is None) == (0, False)
+
+
+@pytest.mark.parametrize("spoil", [lambda d: d[:-1], lambda d: d[:9] + b"\xff" + d[10:]])
+def test_a_damaged_block_is_ignored(tmp_path, all_stays_are_long, spoil):
+    right = load(filled(tmp_path, 50))
+    (file,) = tmp_path.glob("snapshots/*.blocks")
+    file.write_bytes(spoil(file.read_bytes()))
+    loaded = load(tmp_path)
+    assert (right.replayed, loaded.replayed, loaded.features) == (0, 50, None)
+    assert values(loaded.chart) == values(right.chart)
+
+
+def test_blocks_that_were_deleted_meanwhile_are_written_again(tmp_path, all_stays_are_long):
+    with writing(tmp_path) as writer:
+        writer.save(readings("ann", 50))
+        shutil.rmtree(tmp_path / snapshots.FOLDER)
+        writer.save(readings("ann", 50, first=50))
+    assert load(tmp_path).replayed == 0
+
+
+def test_deleting_a_subject_leaves_none_of_its_blocks(tmp_path, all_stays_are_long):
+    with writing(filled(tmp_path, 50)) as writer:
+        writer.store.snapshots.delete("ann")
+    assert not any(tmp_path.glob("snapshots/*"))

@@ -4,6 +4,7 @@ numba's own cache looks only at the function's file, so it would go on running a
 rule after an edit to a function or a number in another file.
 """
 
+import gc
 import logging
 import os
 import re
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import numba
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_lock import global_compiler_lock  # type: ignore[import-untyped]
 from platformdirs import user_cache_dir
 
 from stream_ee.entropy.kernels.linking import OuterCompiler, inner_type
@@ -27,22 +28,39 @@ _IMPORT = re.compile(r"^from (stream_ee[\w.]*) import (\([^)]*|.*)", re.MULTILIN
 _DEFAULTS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
 
 
-def compiled(**options: Any) -> Callable[[_Function], _Function]:
+def compiled(fixed_types: bool = False, **options: Any) -> Callable[[_Function], _Function]:
     """`numba.njit`, cached where there is a folder to write to. Division by zero does not raise.
 
     Give `_nrt=False` to a function that makes no array. numba then counts no references in it,
     which makes it faster to compile and to run.
+
+    With `fixed_types`, every call must have the types of the first, down to each array's layout.
+    They are not looked at again, which would take a microsecond for each tuple.
     """
-    return lambda function: cast(_Function, _Compiled(function, _DEFAULTS | options))
+
+    def decorate(function: _Function) -> _Function:
+        return cast(_Function, _Compiled(function, fixed_types, _DEFAULTS | options))
+
+    return decorate
 
 
 class _Compiled:
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self._function, self._options = function, options
+    def __init__(
+        self, function: Callable[..., Any], fixed_types: bool, options: dict[str, Any]
+    ) -> None:
+        self._function, self._fixed_types, self._options = function, fixed_types, options
+        self._call: Callable[..., Any] = self._first_call
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._outer(*arguments)
+        return self._call(*arguments)
+
+    def _first_call(self, *arguments: Any) -> Any:
+        outer = self._outer
+        if self._fixed_types:
+            outer = outer.compile(tuple(map(outer.typeof_pyval, arguments)))
+        self._call = outer
+        return self._call(*arguments)
 
     @cached_property
     def _outer(self) -> Any:
@@ -65,9 +83,16 @@ class _Compiled:
 class _Compiler(OuterCompiler):
     """numba uses it only for what is not in the cache."""
 
-    def define_pipelines(self) -> Any:
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
         _say_that_it_compiles()
-        return super().define_pipelines()
+        # Looking for garbage among numba's many objects would take a tenth of the time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 @cache

@@ -1,31 +1,55 @@
+# mypy: disable-error-code="import-untyped, misc"
 """Makes machine code only for the functions that Python calls.
 
 numba optimises every function together with all that it calls, and makes machine code of the
 result. So a function five calls deep is compiled six times. Here an inner function is only
 translated to LLVM's language, and is optimised once, as a private part of the outermost one. That
-takes a third of the time, and lets LLVM drop the parts of a tuple that a function does not read.
+is quicker, and lets LLVM drop the parts of a tuple that a function does not read.
+
+This is the only file that leans on numba's insides, and the reason that its version has a cap.
 """
 
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite import binding as llvm
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags, compile_extra
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate
 
+_NEEDLESS = {
+    "dead_branch_prune",
+    "find_literally",
+    "inline_closure_likes",
+    "inline_inlinables",
+    "inline_overloads",
+    "literal_unroll",
+    "nopython_rewrites",
+    "rewrite_semantic_constants",
+}
+"""numba's passes that a function of plain loops, which makes no array, has no use for."""
 
-class OuterCompiler(Compiler):
+
+class _LeanCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        if not self.state.flags.nrt:
+            pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _NEEDLESS]
+            pipeline.finalize()
+        return [pipeline]
+
+
+class OuterCompiler(_LeanCompiler):
     """numba's `pipeline_class` for a function that Python calls."""
 
     def define_pipelines(self) -> Any:
-        self.state.library = _OuterLibrary(
-            self.state.targetctx.codegen(), self.state.func_id.func_name
-        )
-        self.state.library.enable_object_caching()
+        state = self.state
+        state.library = _OuterLibrary(state.targetctx.codegen(), state.func_id.func_name)
+        state.library.lean = not state.flags.nrt
+        state.library.enable_object_caching()
         return super().define_pipelines()
 
 
@@ -35,10 +59,12 @@ def inner_type(function: Callable[..., Any], options: Mapping[str, Any]) -> type
     @cache
     def translate(arguments: tuple[types.Type, ...]) -> Any:
         typing, target = cpu_target.typing_context, cpu_target.target_context
-        flags = cpu_target.options.parse_as_flags(Flags(), dict(options))
+        flags = cpu_target.options.parse_as_flags(_Flags(), {**options, "nopython": True})
         flags.no_compile = flags.no_cpython_wrapper = True
         library = _InnerLibrary(target.codegen(), function.__name__)
-        result = compile_extra(typing, target, function, arguments, None, flags, {}, library)
+        result = compile_extra(
+            typing, target, function, arguments, None, flags, {}, library, _LeanCompiler
+        )
         target.insert_user_function((function, arguments), result.fndesc, [library])
         return result.signature
 
@@ -54,7 +80,20 @@ def inner_type(function: Callable[..., Any], options: Mapping[str, Any]) -> type
     return types.Function(Call)
 
 
+class _Flags(Flags):
+    """numba compares these at every operator, and its own way takes a tenth of its time."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Flags) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return len(self._values)
+
+
 class _InnerLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -63,8 +102,22 @@ class _InnerLibrary(JITCodeLibrary):
 
 
 class _OuterLibrary(JITCodeLibrary):
+    lean: bool
+    """It makes no array, so there are no reference counts for numba's own passes to remove."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
-        super()._optimize_final_module()
+            if function.linkage == llvm.Linkage.linkonce_odr:
+                function.linkage = llvm.Linkage.internal
+        if not self.lean:
+            super()._optimize_final_module()
+            return
+        # The step's loops are short. To unroll them takes seconds, and gains nothing.
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_vectorization, tuning.loop_unrolling = True, False
+        tuning.loop_interleaving = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)

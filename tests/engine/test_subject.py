@@ -1,0 +1,34 @@
+from contextlib import suppress
+from unittest.mock import patch
+
+from hypothesis import given, settings
+from numpy.testing import assert_equal
+
+from stream_ee.clinical.errors import InputError
+from stream_ee.engine import subject
+from stream_ee.engine.chart import Chart
+from stream_ee.engine.rule_state import RuleState
+from stream_ee.events.inputs import ChartEvent
+from stream_ee.models.pipeline import load_pipeline
+from tests.engine.timelines import timelines
+from tests.features.stays import HUMAN
+
+PIPELINE = load_pipeline(HUMAN)
+
+
+@settings(max_examples=40)
+@given(timelines())
+def test_features_are_the_same_whether_state_is_kept_dropped_or_left_behind(entries):
+    kept, dropped, behind = (subject.Subject(Chart("ann", HUMAN), RuleState()) for _ in range(3))
+    own = [e.event for e in entries if isinstance(e.event, ChartEvent) and e.event.subject == "ann"]
+    for n, event in enumerate(own):
+        for each in kept, dropped, behind:
+            with suppress(InputError):
+                each.chart.add(event)
+        with patch.object(subject, "MOST_STATES", 0):
+            expected = dropped.advance(PIPELINE).features
+        assert dropped.features is None
+        with patch.object(subject, "SHORT_STAY", 0):
+            assert_equal(kept.advance(PIPELINE).features, expected)
+            if n % 4 == 0:
+                assert_equal(behind.advance(PIPELINE).features, expected)
