@@ -1,5 +1,6 @@
 """Writes a cohort's assessments and alerts, as CSV or Parquet, some subjects at a time."""
 
+import io
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -60,9 +61,10 @@ def write_csv(frames: Iterable[pl.DataFrame], out: IO[bytes]) -> None:
     for number, frame in enumerate(frames):
         if not number:
             out.write(",".join(map(as_cell, frame.columns)).encode() + b"\n")
-        cells = frame.select(_as_written(column) for column in frame)
-        text = cells.write_csv(include_header=False, quote_style="never", float_precision=10)
-        out.write(text.encode())
+        for some in frame.iter_slices(_ROWS_A_FRAME):
+            cells, text = pl.DataFrame([_as_written(column) for column in some]), io.BytesIO()
+            cells.write_csv(text, include_header=False, quote_style="never", float_precision=10)
+            out.write(text.getbuffer())
     out.flush()
 
 

@@ -1,6 +1,7 @@
 """Scores recordings. This uses no Polars, because it also runs in forked workers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from stream_ee.clinical.assessment import CLINICAL_CONDITIONS, Assessment
 from stream_ee.clinical.availability import available_times
 from stream_ee.clinical.errors import InputError
-from stream_ee.clinical.profile import load_profile
+from stream_ee.clinical.profile import SHIPPED, load_profile
 from stream_ee.clinical.stay import Bound, Stay
 from stream_ee.clinical.time import Millis
 from stream_ee.cohorts.alerts import alert_changes
@@ -43,7 +44,9 @@ class Scores(NamedTuple):
 def choose_pipeline(
     profile: str | Path | None, model: Path | None, warn: Callable[[str], None]
 ) -> Pipeline:
-    if profile:
+    if not model and str(profile).lower() in SHIPPED:
+        pipeline = _shipped(str(profile).lower())
+    elif profile:
         pipeline = load_pipeline(load_profile(profile), model)
     elif model:
         pipeline = load_pipeline(profile_of(model), model)
@@ -55,6 +58,12 @@ def choose_pipeline(
             "pipeline works, not that it detects illness."
         )
     return pipeline
+
+
+@cache
+def _shipped(species: str) -> Pipeline:
+    """Loaded once, for a program that scores in a loop. A user's own files may change meanwhile."""
+    return load_pipeline(load_profile(species))
 
 
 def stays_of(recording: Recording) -> list[Stay]:

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
@@ -29,11 +29,13 @@ def in_order(
     tasks = iter(tasks)
     # The first task runs here: a small job starts no process, and forks inherit compiled code.
     yield from map(work, tasks if jobs == 1 else islice(tasks, 1))
+    if not (second := list(islice(tasks, 1))):
+        return
     context = multiprocessing.get_context("fork" if fork and sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(jobs, context, _start, (work,))
     running: deque[Future[Result]] = deque()
     try:
-        for task in tasks:
+        for task in chain(second, tasks):
             running.append(pool.submit(_run, task))
             if len(running) > 2 * jobs:
                 yield running.popleft().result()

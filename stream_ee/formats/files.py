@@ -3,10 +3,13 @@
 To add a format, write a reader that gives a `LongTable`, and call it from `open_files`.
 """
 
+import gc
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -55,6 +58,19 @@ class OpenedFile:
     """The validated rows of all the files that were opened together."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes many objects and no cycles. Looking for cycles would add a fifth to its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def open_files(
     paths: list[Path],
     profile: Profile,
@@ -102,8 +118,10 @@ def _read_sheets(
     now: Millis | None,
 ) -> Iterator[tuple[LongTable, Interpretation]]:
     groups: dict[tuple[Any, ...], tuple[list[Sheet], list[Part]]] = defaultdict(lambda: ([], []))
+    is_usable = lru_cache(lambda header: layout(header, profile, mapping).usable)
     for file in files:
-        for sheet in _sheets_with_a_header(file, profile, mapping, content):
+        sheets = read_sheets(file.path, mapping, lambda cells: is_usable(tuple(cells)), content)
+        for sheet in _with_a_header(file, sheets, profile, mapping):
             file.parts.append(part := Part(file.path, sheet.name, file.problems))
             sheets, parts = groups[is_as_published(sheet), sheet.separator, *sheet.header]
             sheets.append(sheet)
@@ -116,12 +134,9 @@ def _read_sheets(
                 yield read_spreadsheet(table, mapping, now)
 
 
-def _sheets_with_a_header(
-    file: OpenedFile, profile: Profile, mapping: FileMapping, content: bytes | None
+def _with_a_header(
+    file: OpenedFile, sheets: list[Sheet], profile: Profile, mapping: FileMapping
 ) -> list[Sheet]:
-    sheets = read_sheets(
-        file.path, mapping, lambda cells: layout(tuple(cells), profile, mapping).usable, content
-    )
     if not sheets:
         raise InputError(f"{file.path} is empty.")
     usable = [sheet for sheet in sheets if sheet.header]

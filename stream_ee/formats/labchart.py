@@ -76,8 +76,8 @@ def _blocks(part: Part) -> Iterator[_Block]:
     if part.path.stat().st_size > MAX_TEXT:
         raise InputError(f"{part.path} holds over {MAX_TEXT >> 30} GB. Export fewer samples.")
     # LabChart writes the computer's own code page, which matters only for the ° of a unit.
-    text = part.path.read_text("utf-8-sig", errors="ignore")
-    lines = pl.DataFrame({"text": text.split("\n")}).with_row_index("line", 1)
+    text = pl.Series([part.path.read_text("utf-8-sig", errors="ignore")])
+    lines = pl.DataFrame({"text": text.str.split("\n")[0]}).with_row_index("line", 1)
     lines = lines.filter(pl.col("text").str.strip_chars() != "")
     starts = lines["text"].str.starts_with("Interval=").arg_true().to_list()
     for first, after in pairwise([*starts, len(lines)]):
@@ -118,7 +118,7 @@ def _signals(block: _Block) -> Iterator[tuple[str, str, pl.Expr]]:
         # `*` stands for no conversion, so the signal is in the unit of its range.
         unit = units.get(at, "*").strip()
         unit = ranges.get(at, "").strip().partition(" ")[2] if unit == "*" else unit
-        cell = pl.col("text").str.split("\t").list.get(first + at, null_on_oob=True)
+        cell = pl.col("text").str.splitn("\t", first + at + 2).struct[first + at]
         values = cell.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
         if name_key(title):
             yield title.strip(), unit, values.fill_nan(None)

@@ -46,7 +46,9 @@ def score(
     from stream_ee.cohorts.output import save, score_cohort, write_csv
     from stream_ee.cohorts.progress import quietly
     from stream_ee.cohorts.score import Wanted
+    from stream_ee.formats.read import find_files
 
+    files = find_files(files)
     _check_targets(files, [path for path in (out, alerts) if path])
     pipeline, options = choose_pipeline(profile, model), read_options(time_unit, timezone, mapping)
     # A bar would garble rows that go to the same terminal.
@@ -73,9 +75,9 @@ def score(
 
 def _check_targets(files: list[Path], targets: list[Path]) -> None:
     from stream_ee.clinical.errors import InputError
-    from stream_ee.formats.read import find_files
 
-    taken = {path.resolve() for path in find_files(files)} if targets else set()
+    overwrites = any(path.resolve().exists() for path in targets)
+    taken = {path.resolve() for path in files} if overwrites else set()
     for path in targets:
         if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
             raise InputError(f"{path} must name a .csv or .parquet file.")

@@ -1,6 +1,7 @@
 """The reader for FHIR files: `.json` with one resource or bundle, and `.ndjson` with one a line."""
 
 import gzip
+import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ LARGEST_DOCUMENT = 256 * 1024**2
 """In bytes, for a `.json` file or for one line of a bulk file."""
 
 _MOST_CODES = 20
+_MAY_BE_REFERRED_TO = re.compile(rb'"(?:Patient|Encounter|Location|hasMember|result)"')
 
 
 def read_fhir(parts: list[Part], profile: Profile, mapping: FileMapping) -> LongTable:
@@ -149,7 +151,7 @@ class _Reader:
 def _items(part: Part, for_links: bool = False) -> Iterator[Item]:
     """A bulk file is gone through twice, first for what others refer to, so it is never held."""
     for line, content in _documents(part.path):
-        if for_links and line and not _may_be_referred_to(content):
+        if for_links and line and not _MAY_BE_REFERRED_TO.search(content):
             continue
         try:
             yield from items_of(parse(content), str(part.path), line)
@@ -158,11 +160,6 @@ def _items(part: Part, for_links: bool = False) -> Iterator[Item]:
                 raise InputError(f"{part.path}: {refusal}.") from None
             if not for_links:
                 part.report("bad JSON", line, refusal.text)
-
-
-def _may_be_referred_to(line: bytes) -> bool:
-    words = b'"Patient"', b'"Encounter"', b'"Location"', b'"hasMember"', b'"result"'
-    return any(word in line for word in words)
 
 
 def _documents(path: Path) -> Iterator[tuple[int | None, bytes]]:

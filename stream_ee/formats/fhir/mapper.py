@@ -66,6 +66,7 @@ class ResourceMapper:
         self._validator, self._codes, self._links = validator, codes, links
         self._read_time, self._zone = read_time, zone
         self._pseudonyms = pseudonyms or Pseudonyms()
+        self._last_time: tuple[str | None, Millis] = None, 0
         self.patients: dict[str, Patient] = {}
         """The Patient resources that have been met so far, by subject."""
 
@@ -167,7 +168,8 @@ class ResourceMapper:
             problems.append(Problem("not_a_number", text, named.name))
             return None
         sent = {"value": value.value, "unit": value.unit} if value.unit else value.value
-        return value if self._validator.reading("", 0, {named.name: sent}, problems) else None
+        usable, _ = self._validator.values({named.name: sent}, problems)
+        return value if usable else None
 
     def _subject_and_time(self, item: Item, report: Report, channel: str) -> tuple[str, str]:
         """What an Observation leaves out, it takes from its panel or its report."""
@@ -258,6 +260,12 @@ class ResourceMapper:
         return tuple(Move(time, beds.get(time), wards.get(time)) for time in sorted(beds | wards))
 
     def _time(self, written: str) -> Millis:
+        """The Observations of one reading come together, and share their time."""
+        if written != self._last_time[0]:
+            self._last_time = written, self._new_time(written)
+        return self._last_time[1]
+
+    def _new_time(self, written: str) -> Millis:
         if _DATE.fullmatch(written):
             with suppress(ValueError):
                 written = datetime.fromisoformat(written).replace(tzinfo=self._zone).isoformat()
@@ -283,6 +291,8 @@ def _unknown(code: str) -> Problem:
 
 
 def _instant(written: str) -> Millis | None:
+    if not written:
+        return None
     with suppress(ValueError):
         if (moment := datetime.fromisoformat(written)).tzinfo:
             return to_millis(moment)
