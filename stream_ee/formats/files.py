@@ -60,7 +60,7 @@ class OpenedFile:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Reading makes many objects and no cycles. Looking for cycles would add a fifth to its time."""
+    """Reading makes many objects and no cycles. Looking for cycles would only slow it down."""
     was_on = gc.isenabled()
     gc.disable()
     try:
