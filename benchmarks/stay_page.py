@@ -117,7 +117,7 @@ def write_monitor(folder: Path, days: int, end: Millis) -> None:
     """
     pipeline, first = load_pipeline(HUMAN), end - days * DAY
     with open_store(folder, pipeline) as store:
-        processor = BatchProcessor(store, pipeline, Timing(), lambda alert: [])
+        processor = BatchProcessor(store, pipeline, Timing(), lambda *_: [])
         entries = [
             Entry(end, Reading(subject=name, time=time, values=_USUAL | {"creatinine": level}))
             for name in ("monitor", "other")

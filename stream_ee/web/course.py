@@ -21,7 +21,7 @@ from stream_ee.web.backend import Backend
 from stream_ee.web.pieces import copy_of, joined, pieces
 from stream_ee.web.views import series
 from stream_ee.web.views.assessment import STAY_IS_OVER, Freshness, freshness_of
-from stream_ee.web.views.value import LatestValue, latest_values
+from stream_ee.web.views.value import LatestValue, last_measured, latest_value
 
 MOST_RESCORED = 20_000
 """A stay with more readings than this is drawn from the risks as issued, without scoring it."""
@@ -99,7 +99,11 @@ def _newest(
     pipeline: Pipeline, stay: Stay, state: FeatureState, features: NDArray[np.float64]
 ) -> Newest:
     profile, time = pipeline.profile, int(stay.measurements.times[-1])
-    values = latest_values(profile, stay, state, pipeline.doubted(features))
+    doubted = pipeline.doubted(features)
+    values = [
+        latest_value(profile, stay, name, measured, name in doubted)
+        for name, measured in last_measured(profile, stay, state).items()
+    ]
     return Newest(time, features, values, state.slot_table(), baseline_period(profile, stay, time))
 
 

@@ -5,20 +5,20 @@ from stream_ee.web.turns import Turns
 
 def test_callers_share_work_that_waits_but_never_work_that_has_begun():
     async def run():
-        turns, log, release = Turns(), [], asyncio.Event()
+        turns, log, begun, release = Turns(), [], asyncio.Event(), asyncio.Event()
 
         def ask(key):
             async def work():
                 log.append(key)
                 number = len(log)
+                begun.set()
                 await release.wait()
                 return number
 
             return asyncio.create_task(turns.take("queue", key, work))
 
         first = ask("ann")
-        while not log:
-            await asyncio.sleep(0)
+        await begun.wait()
         later = [ask(key) for key in ("ann", "ann", "bob", "ann")]
         for _ in range(5):
             await asyncio.sleep(0)

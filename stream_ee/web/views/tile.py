@@ -1,7 +1,7 @@
 """A tile: one subject, as the ward sees it at a glance."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from enum import IntEnum
 
 import numpy as np
@@ -18,11 +18,12 @@ from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import DAY
 from stream_ee.engine.subject import Subject
 from stream_ee.events.notification import AlertCondition
+from stream_ee.features.feature_state import FeatureState
 from stream_ee.web.backend import Backend
 from stream_ee.web.views.alert import AlertView, alert_view
 from stream_ee.web.views.assessment import AssessmentView, Freshness, assessment_view, is_silent
 from stream_ee.web.views.time import Time
-from stream_ee.web.views.value import LatestValue, key_channels, latest_values
+from stream_ee.web.views.value import LatestValue, key_channels, last_measured, latest_value
 
 TREND_SLOTS = 18
 _FEWEST_VALUES = 4
@@ -85,8 +86,7 @@ def tile(
         within = subject.chart.columns.get().between(span.first, latest.time)
         recent = within.between(latest.time - _VALUES_BACK, latest.time)
         stay = Stay(subject.name, span.number, recent, span.demographics, (), subject.chart.bounds)
-        doubted = backend.pipeline.doubted(features)
-        values = _shown(profile, latest_values(profile, stay, subject.features, doubted))
+        values = list(_values(profile, stay, subject.features, backend.pipeline.doubted(features)))
         first = max(span.first, latest.time - TREND_SLOTS * profile.slot)
         rows = backend.trend(subject.name, first, latest.time, profile.slot)
         # A reading that has been voided since is no part of the trend.
@@ -121,13 +121,16 @@ def tile(
     return made
 
 
-def _shown(profile: Profile, values: list[LatestValue]) -> list[LatestValue]:
-    key = key_channels(profile)
-    return [
-        value
-        for place, value in enumerate(values)
-        if value.channel in key or value.critical or place < _FEWEST_VALUES
-    ]
+def _values(
+    profile: Profile, stay: Stay, state: FeatureState | None, doubted: Collection[str]
+) -> Iterator[LatestValue]:
+    key, ruled = key_channels(profile), {rule.channel for rule in profile.deterioration.values()}
+    for place, (name, time) in enumerate(last_measured(profile, stay, state).items()):
+        always = name in key or place < _FEWEST_VALUES
+        if always or name in ruled:
+            value = latest_value(profile, stay, name, time, name in doubted)
+            if always or value.critical:
+                yield value
 
 
 def _urgency(tile: Tile) -> int:

@@ -1,6 +1,5 @@
 """Each channel's latest value."""
 
-from collections.abc import Collection
 from functools import lru_cache
 from typing import Literal
 
@@ -29,30 +28,22 @@ class LatestValue(BaseModel):
     stuck_since: Time | None = Field(description="The sensor has repeated this value since then.")
 
 
-def latest_values(
-    profile: Profile, stay: Stay, state: FeatureState | None, doubted: Collection[str]
-) -> list[LatestValue]:
-    """One for each channel that has a value, the key channels first.
-
-    The stay's `state` knows when each channel was last measured, which saves a search.
-    """
+def last_measured(profile: Profile, stay: Stay, state: FeatureState | None) -> dict[str, Millis]:
+    """For each channel that has a value, the key channels first. A `state` saves the search."""
     measurements = stay.measurements
     if state:
         last = state.last_measured()
     else:
         last = np.full(len(profile.channels), -np.inf)
-        last[measurements.channels] = measurements.times
-    times, first = last.tolist(), int(measurements.times[0])
-    return [
-        _latest_value(profile, stay, name, int(time), name in doubted)
-        for name in _in_order(profile)
-        if (time := times[profile.index[name]]) >= first
-    ]
+        np.maximum.at(last, measurements.channels, measurements.times.astype(float))
+    times, first, index = last.tolist(), int(measurements.times[0]), profile.index
+    return {name: int(time) for name in _in_order(profile) if (time := times[index[name]]) >= first}
 
 
-def _latest_value(
+def latest_value(
     profile: Profile, stay: Stay, name: str, time: Millis, doubted: bool
 ) -> LatestValue:
+    """`time` is when the channel was last measured."""
     measurements, channel, index = stay.measurements, profile.channels[name], profile.index[name]
     _, channels, values = measurements.between(time, time)
     value = float(values[channels.tolist().index(index)])
