@@ -23,6 +23,7 @@ PLOTTED = (*(f"{condition}_risk" for condition in CONDITIONS), "eigen_entropy")
 """The columns of an assessment that charts draw."""
 
 _SHOWN = "NOT IN (SELECT value FROM json_each(:hidden))"
+_OWED = "state IN ('pending', 'failed')"
 _SENT_ABOUT = "json_extract(body, '$.data.condition')"
 
 
@@ -167,7 +168,7 @@ class History:
             f"""
             SELECT {", ".join(StoredDelivery._fields)} FROM outbox
             WHERE seq < :before AND created <= :until AND {_SENT_ABOUT} {_SHOWN}
-                {"AND state IN ('pending', 'failed')" if wanted.undelivered else ""}
+                {f"AND seq IN (SELECT seq FROM outbox WHERE {_OWED})" if wanted.undelivered else ""}
                 AND {self._matches(wanted.search, "destination", "error", about)}
             ORDER BY seq DESC LIMIT :limit
             """,
@@ -181,7 +182,7 @@ class History:
         """How many, for each destination and state."""
         rows = self._rows(
             "SELECT destination, state, count(*) FROM outbox "
-            f"WHERE state IN ('pending', 'failed') AND {_SENT_ABOUT} {_SHOWN} GROUP BY 1, 2"
+            f"WHERE {_OWED} AND {_SENT_ABOUT} {_SHOWN} GROUP BY 1, 2"
         )
         return {(destination, state): count for destination, state, count in rows}
 

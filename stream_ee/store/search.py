@@ -19,12 +19,23 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 
 
+class _LetterKeys(dict[int, str | None]):
+    """A table for `str.translate`, filled as letters are met. A search may read a million rows."""
+
+    def __missing__(self, code: int) -> str | None:
+        self[code] = "".join(words_of(chr(code))) or None
+        return self[code]
+
+
+_LETTER_KEYS = _LetterKeys()
+
+
 def search_key(text: str) -> str:
     """The same for `Pig-07` and `pig 07`."""
-    return "".join(words_of(text))
+    return text.translate(_LETTER_KEYS)
 
 
 def matches(words: list[str], texts: Iterable[str | None]) -> bool:
     """Whether each word is somewhere in the texts."""
-    keys = " ".join(search_key(text) for text in texts if text)
-    return all(word in keys for word in words)
+    keys = " ".join(map(search_key, filter(None, texts)))
+    return all(map(keys.__contains__, words))
