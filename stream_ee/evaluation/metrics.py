@@ -143,7 +143,7 @@ def _pagings(predictions: Sequence[Predictions], usual: float, tried: float) -> 
     step = log_odds(np.array(tried)) - log_odds(np.array(usual))
     moved = np.where(own == usual, tried, expit(log_odds(own) + step)) if step else own
     for each, alert in zip(predictions, moved.tolist(), strict=True):
-        yield Paging(each, each.thresholds._replace(alert=alert))
+        yield Paging(each, Thresholds(each.thresholds.watch, alert))
 
 
 def _rivals(predictions: Sequence[Predictions]) -> Iterator[tuple[str, Tally]]:

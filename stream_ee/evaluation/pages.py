@@ -1,6 +1,7 @@
 """The pages that one stay would have sent, by the daemon's own rule, and what each was worth."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +19,7 @@ WINDOW = 48 * HOUR
 Verdict: TypeAlias = Literal["in time", "late", "false", "established", "on admission"]
 CaseResult: TypeAlias = Literal["in time", "late", "established", "missed"]
 
-_LEVELS: tuple[Level, ...] = ("low", "watch", "alert", "unknown")
+_LEVELS = np.array(["low", "watch", "alert", "unknown"], object)
 
 
 class Page(NamedTuple):
@@ -40,8 +41,12 @@ class Case(NamedTuple):
 
 def episode_starts(times: Array, levels: Sequence[Level], slot: Millis) -> list[int]:
     """The positions of the assessments that page."""
-    episode, pairs = Episode(), enumerate(zip(times.tolist(), levels, strict=True))
-    return [row for row, (time, level) in pairs if episode.update(time, level, slot)]
+    if "alert" not in levels:
+        return []
+    # Only an alert starts an episode, so the rows before the first and after the last do not count.
+    rows = range(levels.index("alert"), len(levels) - levels[::-1].index("alert"))
+    episode, moments = Episode(), times.tolist()
+    return [row for row in rows if episode.update(moments[row], levels[row], slot)]
 
 
 class Paging:
@@ -54,13 +59,15 @@ class Paging:
         scores: Array | None = None,
     ) -> None:
         self.stay: LabelledStay = predictions.stay
-        self._times, self._established = predictions.times, predictions.risks == 1
+        self._times, self._risks = predictions.times, predictions.risks
         watch, alert = thresholds or predictions.thresholds
         values = predictions.risks if scores is None else scores
-        self._high, raised = values >= alert, values >= watch
-        self._comfort_care = predictions.comfort_care
+        self._high, self._comfort_care = values >= alert, predictions.comfort_care
+        self.pages: list[Page] = []
+        if not np.count_nonzero(self._high):
+            return
+        raised = (values >= watch) | self._high
         if self._comfort_care is not None:
-            raised |= self._high
             self._high &= ~self._comfort_care
         if (
             scores is None
@@ -69,13 +76,11 @@ class Paging:
         ):
             # From KDIGO stage 1 the level is at least `watch`, so an episode goes on.
             raised |= predictions.stages >= 1
-        self.pages: list[Page] = []
-        if self._high.any():
-            codes = np.select([self._high, raised, np.isnan(values)], [2, 1, 3]).tolist()
-            starts = episode_starts(self._times, [_LEVELS[c] for c in codes], self.stay.target.slot)
-            for start, stop in zip(starts, [*starts[1:], None], strict=True):
-                high = self._times[start:stop][self._high[start:stop]]
-                self.pages.append(Page(int(high[0]), int(high[-1]), self._established[start]))
+        levels = _LEVELS[np.where(raised, 1 + self._high, 3 * np.isnan(values))].tolist()
+        starts = episode_starts(self._times, levels, self.stay.target.slot)
+        for start, stop in pairwise([*starts, len(levels)]):
+            high = self._times[start:stop][self._high[start:stop]]
+            self.pages.append(Page(int(high[0]), int(high[-1]), self._risks[start] == 1))
 
     def verdict(self, page: Page) -> Verdict:
         stay = self.stay
@@ -102,12 +107,12 @@ class Paging:
                 continue
             following = min(onsets[position + 1 :], default=np.inf)
             within = (self._times >= onset - WINDOW * predicts) & (self._times < following)
-            rows = np.flatnonzero(within & (self._high | self._established))
+            rows = np.flatnonzero(within & (self._high | (self._risks == 1)))
             if not len(rows):
                 yield Case(onset, "missed")
                 continue
             time = int(self._times[rows[0]])
-            if self._established[rows[0]]:
+            if self._risks[rows[0]] == 1:
                 yield Case(onset, "established", time)
             elif not predicts:
                 yield Case(onset, "in time" if time <= onset + WINDOW else "late", time)

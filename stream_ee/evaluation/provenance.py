@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stream_ee.clinical.assessment import Assessment, Condition
+from stream_ee.clinical.assessment import Condition
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Stay
 from stream_ee.cohorts.words import NAMES
@@ -16,6 +16,7 @@ from stream_ee.models.reference import Reference, Summariser, Summary, populatio
 _BYTES = 6
 _VALUES = 24
 _REFERENCE_STAYS = 3000
+_SCORED_AT_ONCE = 25
 
 
 def record_training(pipeline: Pipeline, stays: Mapping[Condition, Sequence[Stay]]) -> None:
@@ -30,16 +31,7 @@ def record_training(pipeline: Pipeline, stays: Mapping[Condition, Sequence[Stay]
 
 
 def reference_of(pipeline: Pipeline, sets: Iterable[Sequence[Stay]]) -> Reference:
-    return Reference(
-        populations=[
-            population(
-                _summaries(pipeline.profile, stay, pipeline.score([stay._replace(delays=None)])[0])
-                for stay in stays[:: 1 + len(stays) // _REFERENCE_STAYS]
-                if len(stay.measurements.times)
-            )
-            for stays in sets
-        ]
-    )
+    return Reference(populations=[population(_summaries(pipeline, stays)) for stays in sets])
 
 
 def fingerprint(stay: Stay) -> bytes:
@@ -92,6 +84,13 @@ def readings(profile: Profile, stay: Stay) -> Iterator[dict[str, float]]:
         yield dict(zip(names[start:stop], numbers[start:stop], strict=True))
 
 
-def _summaries(profile: Profile, stay: Stay, assessments: list[Assessment]) -> Iterator[Summary]:
-    summariser = Summariser(profile, assessments[0].time)
-    return filter(None, map(summariser.update, readings(profile, stay), assessments))
+def _summaries(pipeline: Pipeline, stays: Sequence[Stay]) -> Iterator[Iterator[Summary]]:
+    """For each of a sample of the stays."""
+    sample = stays[:: 1 + len(stays) // _REFERENCE_STAYS]
+    sample = [stay._replace(delays=None) for stay in sample if len(stay.measurements.times)]
+    for start in range(0, len(sample), _SCORED_AT_ONCE):
+        batch = sample[start : start + _SCORED_AT_ONCE]
+        for stay, assessments in zip(batch, pipeline.score(batch), strict=True):
+            summariser = Summariser(pipeline.profile, assessments[0].time)
+            values = readings(pipeline.profile, stay)
+            yield filter(None, map(summariser.update, values, assessments))

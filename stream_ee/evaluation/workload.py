@@ -41,7 +41,8 @@ class Tally:
         for stay, each in enumerate(paged):
             for page in each.pages:
                 self.pages[each.verdict(page)][stay] += 1
-        cases = [(stay, case) for stay, each in enumerate(paged) for case in each.cases()]
+        ill = ((stay, each) for stay, each in enumerate(paged) if each.stay.onsets)
+        cases = [(stay, case) for stay, each in ill for case in each.cases()]
         self.case_stays = np.array([stay for stay, _ in cases], int)
         self.results = np.array([case.result for _, case in cases], str)
         alerted = np.array([case.alerted for _, case in cases], float)

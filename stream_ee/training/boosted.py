@@ -68,11 +68,7 @@ def _period_offsets(target: Target, examples: Examples) -> Array:
 def _grow(target: Target, examples: Examples, offsets: Array | None, **more: Any) -> Fitted:
     settings = recipe.SETTINGS[target.condition]
     parameters = {**settings.parameters, **more}
-    data = xgboost.QuantileDMatrix(
-        examples.features,
-        examples.labels,
-        base_margin=offsets,
-        max_bin=parameters["max_bin"],
-    )
+    # A QuantileDMatrix gives the same trees, but takes nearly twice as long to build.
+    data = xgboost.DMatrix(examples.features, examples.labels, base_margin=offsets)
     trees = Trees(xgboost.train(parameters, data, settings.rounds))
     return Fitted(trees, np.arange(examples.features.shape[1]))

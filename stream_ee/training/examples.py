@@ -1,17 +1,19 @@
 """Labelled stays as one table of features, computed by the step that scores live."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 
+from stream_ee.clinical.availability import NEVER, available_times
 from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import HOUR
 from stream_ee.cohorts.labels import LEFT_OUT, LabelledStay
 from stream_ee.cohorts.progress import Progress
 from stream_ee.evaluation.predictions import BEDSIDE_SCORES, Predictions, Thresholds
 from stream_ee.evaluation.resample import Array
+from stream_ee.events.times import EARLIEST
 from stream_ee.features.feature_state import FeatureState
 from stream_ee.features.layout import Layout
 from stream_ee.models.model import Need
@@ -85,20 +87,26 @@ class TrainingSet:
         self.has_onset = np.array([bool(each.onsets) for each in labelled])
         self._rows = sum(len(np.unique(stay.measurements.times)) for stay in stays)
         self._rows += sum(len(stay.delays.times) for stay in stays if stay.delays)
-        recorded = self._parts(lambda stay: stay, "as recorded", is_copy=False)
-        copies = self._parts(settings.view, "with channels hidden", is_copy=True)
+        chances, share = np.ones(2), 1.0
         if settings.sampling:
             negatives, share = settings.sampling
             labels = np.concatenate([each.labels for each in labelled])
-            chances = np.array([min(negatives * (labels == 1).sum() / (labels == 0).sum(), 1), 1])
-            random = np.random.default_rng(seed)
-            recorded = _sampled(recorded, chances, random)
-            copies = (part.where(part.taught) for part in _sampled(copies, share * chances, random))
+            chances[0] = min(negatives * (labels == 1).sum() / (labels == 0).sum(), 1)
+        random = np.random.default_rng(seed)
+        recorded = self._parts(lambda stay: stay, "as recorded", _drawing(chances, random))
+        copies = self._parts(
+            settings.view,
+            "with channels hidden",
+            _drawing(share * chances, random),
+            is_copy=True,
+            only_taught=settings.sampling is not None,
+        )
         self.examples = _stacked(chain(recorded, copies), 2 * self._rows, len(self.names))
 
     def viewed(self, view: View, description: str) -> Examples:
         """The stays as `view` shows them. Their labels are still those of the whole stays."""
-        return _stacked(self._parts(view, description, is_copy=False), self._rows, len(self.names))
+        parts = self._parts(view, description, lambda labels: labels != LEFT_OUT)
+        return _stacked(parts, self._rows, len(self.names))
 
     def predictions(
         self, examples: Examples, risks: Array, thresholds: Sequence[Thresholds]
@@ -123,49 +131,72 @@ class TrainingSet:
             for stay, own, rows in by_stay
         ]
 
-    def _parts(self, view: View, description: str, is_copy: bool) -> Iterator[Examples]:
+    def _parts(
+        self,
+        view: View,
+        description: str,
+        draw: Callable[[Array], Array],
+        is_copy: bool = False,
+        only_taught: bool = False,
+    ) -> Iterator[Examples]:
+        """Given a stay's labels, `draw` chooses the rows that may be taught."""
         columns = np.array([self.layout.index[name] for name in self.names[:-1]])
         gate, slot = Gate(self.layout, self.needs), self.target.slot
         stays = self.progress(
             self.stays, f"{self.target.condition}: {description}", len(self.stays)
         )
-        for position, (stay, labelled) in enumerate(zip(stays, self.labelled, strict=True)):
-            blocks = [
-                (times, gate.admits(features), features[:, columns])
-                for times, features in FeatureState(self.layout).blocks(view(stay))
-            ]
-            if not blocks:
+        for position, (stay, labelled) in enumerate(
+            zip(map(view, stays), self.labelled, strict=True)
+        ):
+            if not len(times := _assessed_times(stay)):
                 continue
-            times, known, features = map(np.concatenate, zip(*blocks, strict=True))
-            slots, elapsed = labelled.slots(times), times - labelled.admitted
-            labels = labelled.labels[slots]
-            judged = known & _is_last(slots) & (labels != LEFT_OUT)
+            rows = np.flatnonzero(_is_last((times - labelled.start) * _ROWS_IN_A_SLOT // slot))
+            slots = labelled.slots(times)
+            labels = labelled.labels[slots[rows]]
+            counts, drawn = _is_last(slots)[rows] & (labels != LEFT_OUT), draw(labels)
+            if only_taught:
+                # Features cost most, and no row depends on a later reading.
+                rows, labels, counts, drawn = (
+                    c[counts & drawn] for c in (rows, labels, counts, drawn)
+                )
+                if not len(rows):
+                    continue
+                stay = stay._replace(
+                    measurements=stay.measurements.between(EARLIEST, times[rows[-1]])
+                )
+            blocks = [
+                (gate.admits(features), features.take(columns, 1))
+                for _, features in FeatureState(self.layout).blocks(stay)
+            ]
+            known, features = (np.concatenate(each)[rows] for each in zip(*blocks, strict=True))
+            elapsed = times[rows] - labelled.admitted
             part = Examples(
-                np.column_stack([features, elapsed / HOUR]).astype(np.float32),
-                np.full(len(times), position, np.int32),
-                times,
+                np.column_stack([features, elapsed / HOUR]),
+                np.full(len(rows), position, np.int32),
+                times[rows],
                 elapsed,
                 labels,
                 known,
-                judged,
-                judged,
-                np.full(len(times), is_copy),
+                known & counts,
+                known & counts & drawn,
+                np.full(len(rows), is_copy),
             )
-            scored = _is_last((times - labelled.start) * _ROWS_IN_A_SLOT // slot)
-            yield part if scored.all() else part.where(scored)
+            yield part.where(known) if only_taught else part
+
+
+def _assessed_times(stay: Stay) -> Array:
+    """The times of the rows that `FeatureState.blocks` gives."""
+    available = available_times(stay.measurements, stay.delays)
+    return np.unique(available[available != NEVER]).astype(np.int64)
 
 
 def _is_last(groups: Array) -> Array:
     return np.concatenate((groups[1:] != groups[:-1], [True]))
 
 
-def _sampled(
-    parts: Iterable[Examples], chances: Array, random: np.random.Generator
-) -> Iterator[Examples]:
+def _drawing(chances: Array, random: np.random.Generator) -> Callable[[Array], Array]:
     """`chances` are those of a negative and of a positive row."""
-    for part in parts:
-        drawn = random.random(len(part.labels)) < chances[part.labels]
-        yield part._replace(taught=part.judged & drawn)
+    return lambda labels: random.random(len(labels)) < chances[labels]
 
 
 def _stacked(parts: Iterable[Examples], most_rows: int, width: int) -> Examples:
