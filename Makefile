@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo check test lint docs bench soak lock
+.PHONY: install demo cluster-demo check test lint docs bench soak lock
 
 install: .venv/compiled
 
@@ -20,6 +20,9 @@ install: .venv/compiled
 
 demo: .venv/installed
 	$(BIN)/stream-ee demo
+
+cluster-demo: .venv/installed
+	$(BIN)/python -m stream_ee.cli.demo.cluster
 
 lint: install
 	$(BIN)/ruff check .

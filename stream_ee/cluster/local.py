@@ -134,7 +134,7 @@ class Servers:
             config = folder / "nats.conf"
             config.write_text(_OPEN_CONFIG)
         self._config = config.resolve()
-        ports = _free_ports(12)
+        ports = free_ports(12)
         self.all = [Server(f"nats-{n + 1}", folder, ports[n::3]) for n in range(3)]
         self.url = ",".join(server.url for server in self.all)
         """What a worker takes as `--broker`."""
@@ -175,7 +175,7 @@ class Servers:
         )
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     """All are held at once, so that no two are the same."""
     with ExitStack() as held:
         sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
