@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmarks.figure import Figure
+from benchmarks.monitors import monitored
 from benchmarks.wards import HUMAN, readings
 from stream_ee.clinical.time import DAY, MINUTE, SECOND
 from stream_ee.engine.chart import Chart
@@ -20,8 +21,11 @@ PIPELINE = load_pipeline(HUMAN)
 
 
 def measure(data: Path) -> Iterator[Figure]:
-    yield from _late(data)
+    yield from _late(data, weeks=1)
+    yield from _late(data, weeks=10)
     yield from _a_fast_monitor(data)
+    yield _a_note(days=7)
+    yield _a_note(days=70)
     yield _left_by_the_discharged(data)
 
 
@@ -38,28 +42,30 @@ def _seconds(engine: Engine, events: Iterable[Event]) -> float:
     return time.process_time() - start
 
 
-def _late(data: Path) -> Iterator[Figure]:
-    week = list(readings(data, 1, 7 * 24 * 60, END, MINUTE))
-    late = [each.model_copy(update={"time": each.time + SECOND}) for each in week[500::200]]
+def _late(data: Path, weeks: int) -> Iterator[Figure]:
+    """The late readings are spread over the stay's last week."""
+    stay = list(readings(data, 1, weeks * 7 * 24 * 60, END, MINUTE))
+    late = [each.model_copy(update={"time": each.time + SECOND}) for each in stay[-9580::200]]
     rebuilds, singles, bursts = [], [], []
-    for _ in range(5):
+    for _ in range(5 if weeks == 1 else 1):
         start = time.process_time()
-        _holding(week)
+        _holding(stay)
         rebuilds.append(time.process_time() - start)
-        then = week[-1].model_copy(update={"time": END + 60 * MINUTE})
-        singles.append(_seconds(_holding(week), [late[0], then]))
-        bursts.append(_seconds(_holding(week), [*late, then]))
+        then = stay[-1].model_copy(update={"time": END + 60 * MINUTE})
+        singles.append(_seconds(_holding(stay), [late[0], then]))
+        bursts.append(_seconds(_holding(stay), [*late, then]))
     rebuild, single, burst = (min(each) * 1000 for each in (rebuilds, singles, bursts))
-    detail = f"a week at one reading a minute rebuilds in {rebuild:.0f} ms"
+    length, longer = ("a week", "") if weeks == 1 else (f"{weeks} weeks", f", in {weeks} weeks")
+    detail = f"{length} at one reading a minute rebuilds in {rebuild:.0f} ms"
     yield Figure(
-        "a late reading, beside its subject's rebuild",
+        f"a late reading, beside its subject's rebuild{longer}",
         single / rebuild,
         1,
         at_most=True,
         detail=f"{single:.1f} ms with the next reading; {detail}",
     )
     yield Figure(
-        f"a burst of {len(late)} late readings, beside one rebuild",
+        f"a burst of {len(late)} late readings, beside one rebuild{longer}",
         burst / rebuild,
         1,
         at_most=True,
@@ -87,13 +93,19 @@ def _a_fast_monitor(data: Path) -> Iterator[Figure]:
         at_most=True,
         detail=f"{beside / 30 * 1000:.1f} ms with it, {without / 30 * 1000:.1f} ms without",
     )
+
+
+def _a_note(days: int) -> Figure:
+    engine = Engine(PIPELINE, Timing())
+    engine.load([monitored("s0", days, END)])
     notes = (
         Marker(subject="s0", time=END, label="fluids"),
         Admission(subject="s0", time=END, bed="2", update=True),
     )
-    slower = max(_seconds(engines[1], [note]) for note in notes)
-    work = "a marker or a bed move in that monitor's stay"
-    yield Figure(work, slower * 1000, 50, "ms", True, "the slower of the two, through the engine")
+    slower = max(_seconds(engine, [note]) for note in notes)
+    work = f"a marker or a bed move, after a reading every second for {days} days"
+    detail = "the slower of the two, through the engine, on made-up readings"
+    return Figure(work, slower * 1000, 50, "ms", True, detail)
 
 
 def _left_by_the_discharged(data: Path) -> Figure:

@@ -113,15 +113,17 @@ class SnapshotWriter:
         room = _BYTES_FOR_A_BATCH
         for subject in subjects:
             name = subject.name
-            if room <= 0 or self._events[name] < FEWEST_EVENTS:
-                continue
-            if self._events[name] >= self._sizes.get(name, 0) // BYTES_FOR_AN_EVENT:
+            if room > 0 and self._events[name] >= self.events_between(name):
                 query = "SELECT max(seq) FROM journal WHERE subject = ?"
                 (seq,) = self._db.execute(query, (name,)).fetchone()
                 origin, contents = _origin(self._db, name, seq, self._profile), self._copy(subject)
                 self._writing = self._thread.submit(self._write, name, seq, origin, contents)
                 self._events[name], self._sizes[name] = 0, contents.size
                 room -= contents.size + sum(column.nbytes for column in contents.values)
+
+    def events_between(self, subject: str) -> int:
+        """How many events there are from this subject's last snapshot to its next."""
+        return max(FEWEST_EVENTS, self._sizes.get(subject, 0) // BYTES_FOR_AN_EVENT)
 
     def wait(self) -> None:
         """Return once every snapshot under way is written."""
