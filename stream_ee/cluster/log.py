@@ -1,12 +1,14 @@
 """The log: one replicated stream, which puts everything that happens in a cluster in one order."""
 
+import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple, Self
 
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
+from nats.js.api import RawStreamMsg
 from nats.js.errors import NotFoundError
 from pydantic import BaseModel, Field
 
@@ -14,6 +16,8 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.cluster.connection import JetStream
 
 _ROOM_FOR_A_HEADER = 16_000
+_AT_ONCE = 32
+"""How many records are asked for together by a reader that is behind."""
 
 
 class Header(BaseModel):
@@ -44,6 +48,9 @@ class Log:
         # Devices publish under the prefix, so these subjects must not begin with it.
         self._records, self._parts = f"_{self.name}.record", f"_{self.name}.part"
         self._news = f"_{self.name}.news"
+        self._known_end = 0
+        self.has_grown = asyncio.Event()
+        """Set when there is word of a new record. The reader clears it."""
 
     @classmethod
     async def open(cls, jetstream: JetStream) -> Self:
@@ -64,33 +71,59 @@ class Log:
         header.parts = [await self._publish(self._parts, part) for part in parts]
         line = header.model_dump_json(exclude_defaults=True).encode()
         position = await self._publish(self._records, b"%s\n%s" % (line, last))
+        self._note_end(position)
         with suppress(NatsError):  # Readers also look for themselves, but less often.
-            await self.jetstream.client.publish(self._news)
+            await self.jetstream.client.publish(self._news, b"%d" % position)
         return position
 
-    async def on_news(self, callback: Callable[[Msg], Awaitable[None]]) -> None:
-        await self.jetstream.client.subscribe(self._news, cb=callback)
+    async def listen(self) -> None:
+        """From now on, `has_grown` also tells of what other workers append."""
+
+        async def hear(message: Msg) -> None:
+            self._note_end(int(message.data))
+
+        await self.jetstream.client.subscribe(self._news, cb=hear)
 
     async def read(self, position: int) -> Record | None:
-        """The first record at this position or after it. It comes from the stream's leader."""
-        try:
-            found = await self._api.get_msg(self.name, position, self._records, next=True)
-        except NotFoundError:
-            return None
-        line, _, last = (found.data or b"").partition(b"\n")
+        """The first record at this position or after it."""
+        found = await self._get(position)
+        return await self._record(found) if found else None
+
+    async def read_on(self, position: int) -> tuple[list[Record], bool]:
+        """The next records from this position on, and whether they are known to be the last."""
+        count = min(max(self._known_end - position + 2, 1), _AT_ONCE)
+        found = await asyncio.gather(*map(self._get, range(position, position + count)))
+        # Asking at the position of a part gives the record that follows it.
+        messages = {each.seq: each for each in takewhile(bool, found) if each}
+        return [await self._record(each) for each in messages.values()], None in found
+
+    async def end(self) -> int:
+        """The position of the last message."""
+        self._note_end(end := (await self._api.stream_info(self.name)).state.last_seq)
+        return end
+
+    async def trim(self, keep_from: int) -> None:
+        await self._api.purge_stream(self.name, seq=keep_from)
+
+    def _note_end(self, position: int) -> None:
+        if position > self._known_end:
+            self._known_end = position
+            self.has_grown.set()
+
+    async def _get(self, position: int) -> RawStreamMsg | None:
+        """From the stream's leader. Unlike a consumer, this has no state to lose in an election."""
+        with suppress(NotFoundError):
+            return await self._api.get_msg(self.name, position, self._records, next=True)
+        return None
+
+    async def _record(self, message: RawStreamMsg) -> Record:
+        line, _, last = (message.data or b"").partition(b"\n")
         header = Header.model_validate_json(line)
         try:
             parts = [(await self._api.get_msg(self.name, at)).data or b"" for at in header.parts]
         except NotFoundError:
             raise OutOfStepError("the log has been trimmed past it") from None
-        return Record(found.seq or 0, header, b"".join([*parts, last]).splitlines())
-
-    async def end(self) -> int:
-        """The position of the last message."""
-        return (await self._api.stream_info(self.name)).state.last_seq
-
-    async def trim(self, keep_from: int) -> None:
-        await self._api.purge_stream(self.name, seq=keep_from)
+        return Record(message.seq or 0, header, b"".join([*parts, last]).splitlines())
 
     async def _publish(self, subject: str, data: bytes) -> int:
         return (await self.jetstream.retrying(lambda: self._api.publish(subject, data))).seq

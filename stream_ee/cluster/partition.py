@@ -117,7 +117,8 @@ class Partition:
             return around.replica.lane(self.name)
 
     async def _work(self, lease: Lease, lane: Lane) -> None:
-        around, stalls, tick_at = self._around, StallDetector(), 0.0
+        # Each partition would log the same stall, whose cause the connection has logged already.
+        around, stalls, tick_at = self._around, StallDetector(logs=False), 0.0
         since = around.shared.last_alive(self.number) or now()
         start = Start(since=since, shadow=around.settings.shadow)
         await self._decide([Entry(now(), start), Entry(now(), SourceUp())], 0, lane, stalls)

@@ -63,7 +63,8 @@ class Replica:
         self._complete_at = -float("inf")
         self._own: dict[str, tuple[float, asyncio.Future[Applied]]] = {}
         """The records that this worker waits for, by id, each with when it began to."""
-        self._news, self._advanced = asyncio.Event(), asyncio.Event()
+        self._advanced = asyncio.Event()
+        self._checked_connection: int | None = None
         db.execute("PRAGMA synchronous = NORMAL")  # What a power cut undoes is in the log.
 
     @property
@@ -73,36 +74,22 @@ class Replica:
 
     async def follow(self) -> None:
         """Run until cancelled."""
-        jetstream, reconnects = self._log.jetstream, None
-        await self._log.on_news(self._hear)
+        await self._log.listen()
         while True:
-            self._news.clear()
+            self._log.has_grown.clear()
             asked = monotonic()
-            try:
-                record = await self._log.read(self.position + 1)
-                now_reconnects = jetstream.client.stats["reconnects"]
-                if reconnects != now_reconnects or (record and record.position > self.position + 1):
-                    await check_in_step(self._log, self._progress)
-                    reconnects = now_reconnects
-            except NatsError as error:
-                await jetstream.recover(error)
-                continue
-            except OutOfStepError as error:
-                raise InputError(
-                    f"This worker's data folder is out of step with the cluster: {error}. "
-                    "Start the worker again."
-                ) from None
-            if record:
+            records, are_the_last = await self._log.jetstream.retrying(self._read)
+            for record in records:
                 async with self.paused:
                     await self._take(record)
-            else:
+            if are_the_last:
                 self._complete_at = asked
             self._advanced.set()
             self._advanced = asyncio.Event()
-            if not record:
+            if are_the_last:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_SECONDS):
-                        await self._news.wait()
+                        await self._log.has_grown.wait()
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait for something that the next records will make true."""
@@ -113,9 +100,7 @@ class Replica:
         """Return once the store holds everything that was in the log when this was called."""
         asked = monotonic()
         end = await self._log.jetstream.retrying(self._log.end)
-        if self.position < end:
-            self._news.set()
-            await self.until(lambda: self.position >= end or self._complete_at >= asked)
+        await self.until(lambda: self.position >= end or self._complete_at >= asked)
 
     def lane(self, name: str) -> Lane:
         """For writing what follows from the store as it is now."""
@@ -131,7 +116,6 @@ class Replica:
         self._own[header.id] = monotonic(), applied
         try:
             await self._log.append(header, [encode(change) for change in changes])
-            self._news.set()
             position, _, results = await applied
         finally:
             del self._own[header.id]
@@ -139,8 +123,21 @@ class Replica:
             lane.last = position
         return results
 
-    async def _hear(self, _: object) -> None:
-        self._news.set()
+    async def _read(self) -> tuple[list[Record], bool]:
+        """After a new connection or a gap, the log may not be the one that was followed so far."""
+        try:
+            records, are_the_last = await self._log.read_on(self.position + 1)
+            connection = self._log.jetstream.client.stats["reconnects"]
+            has_gap = records and records[-1].position > self.position + len(records)
+            if has_gap or connection != self._checked_connection:
+                await check_in_step(self._log, self._progress)
+                self._checked_connection = connection
+        except OutOfStepError as error:
+            raise InputError(
+                f"This worker's data folder is out of step with the cluster: {error}. "
+                "Start the worker again."
+            ) from None
+        return records, are_the_last
 
     async def _take(self, record: Record) -> None:
         outcome = await self._store(record)

@@ -2,7 +2,7 @@
 
 So any worker can show them, and can take over without reading their history. No rule runs here:
 what was decided is copied from the log. Features take far more memory than charts, so they are
-worked out only for a subject that someone looks at.
+worked out only for a subject that someone looks at, or whose stay is very long.
 """
 
 import asyncio
@@ -17,6 +17,8 @@ from stream_ee.store.rows import ALERT, EVENT, RULE_STATE
 from stream_ee.store.store import Store
 
 _AT_ONCE = 32
+_VERY_LONG = 100_000
+"""With more values than this, working out the features afresh would delay a takeover."""
 
 
 class Standby:
@@ -63,19 +65,20 @@ class Standby:
 
     def _chart(self, subject: Subject, event: ChartEvent) -> None:
         subject.chart.replay([event])
-        if subject.view.features is None:
+        if subject.view.features is None and subject.chart.columns.size < _VERY_LONG:
             subject.view = _outline(subject)
         else:
             subject.view = subject.advance(self._engine.pipeline)
         self._unassessed.add(subject.name)
 
     def _hold(self, subjects: Iterable[Subject]) -> None:
-        for each in subjects:
-            if each.active:
-                subject = Subject(each.chart, each.state, each.restored)
-                self._engine.subjects[each.name] = subject
-                subject.view = _outline(subject)
-                self._unassessed.add(each.name)
+        for subject in subjects:
+            if subject.active:
+                if subject.chart.columns.size < _VERY_LONG:
+                    subject = Subject(subject.chart, subject.state, subject.restored)
+                subject.view = subject.view if subject.features else _outline(subject)
+                self._engine.subjects[subject.name] = subject
+                self._unassessed.add(subject.name)
 
     def _assess(self, names: set[str]) -> None:
         self._engine.load([self._engine.subjects[name] for name in names])

@@ -17,7 +17,8 @@ class StallDetector:
     not count towards `no_data`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, logs: bool = True) -> None:
+        self._logs = logs
         self._previous_batch: Millis | None = None
         self._resumed: Millis = 0
 
@@ -27,7 +28,8 @@ class StallDetector:
         stall = []
         if previous is not None and now - previous > LONGEST_GAP:
             reason = f"the daemon stood still for {(now - previous) / SECOND:,.0f} s"
-            log.warning("Readings were held up", reason=reason)
+            if self._logs:
+                log.warning("Readings were held up", reason=reason)
             down = SourceDown(source=None, reason=reason)
             stall = [Entry(previous, down), Entry(now, SourceUp(source=None))]
             self._resumed = now

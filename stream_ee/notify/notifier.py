@@ -166,6 +166,7 @@ class Notifier:
             self._resuming.cancel()
             self._resuming = None
         if not self._stopped:
+            log.error("Telling every destination that monitoring has stopped", reason=reason)
             self._stopped = notice = stopped_notice(reason, certain)
             for worker in self._workers.values():
                 worker.send_unstored(f"{notice.data.id}-raised-1", notice.model_dump_json())
