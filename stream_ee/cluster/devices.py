@@ -7,6 +7,7 @@ A stream of our own on the same subjects would miss acknowledged messages during
 
 import asyncio
 import json
+import string
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -17,7 +18,7 @@ from urllib.parse import quote
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
-from nats.js.api import AckPolicy, ConsumerConfig, RetentionPolicy
+from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo, RetentionPolicy
 from nats.js.errors import NotFoundError
 
 from stream_ee.clinical.clock import now
@@ -41,7 +42,7 @@ _REQUEST_TIMEOUT = 1
 _PAUSE = 0.25
 _PREPARE_TIMEOUT = 60
 
-_PULL = json.dumps({"batch": BATCH, "no_wait": True, "expires": int(_PULL_EXPIRES * 1e9)}).encode()
+_PULL = {"no_wait": True, "expires": int(_PULL_EXPIRES * 1e9)}
 """With both options, the server waits for one message and then sends all that it has."""
 _NO_MORE = ("404", "408")
 
@@ -49,11 +50,11 @@ _NO_MORE = ("404", "408")
 class DeviceClient(Client):
     """A client that survives a topic that is not UTF-8, which the server lets through."""
 
-    def _build_message(self, sid: int, subject: bytes, *rest: Any) -> Msg:  # type: ignore[override]
+    def _build_message(self, sid: int, subject: bytes, *rest: Any) -> Msg:
         if not subject.isascii():
             # No subject's name may hold a control character, so the message will be refused.
             subject = subject.decode(errors="replace").replace("\ufffd", "\x1a").encode()
-        return super()._build_message(sid, subject, *rest)  # type: ignore[no-any-return,no-untyped-call]
+        return super()._build_message(sid, subject, *rest)  # type: ignore[no-any-return]
 
 
 class _Delivery(NamedTuple):
@@ -173,12 +174,16 @@ class DeviceSource:
 
     async def _take_until_gap(self, inbox: Inbox) -> None:
         """Return if a delivery goes missing. What came after it is left to come again, in order."""
-        expected, backlog = await self._wait_for_repeats()
+        info, repeats = await self._wait_for_repeats(inbox)
+        backlog = (info.num_pending or 0) + (info.num_ack_pending or 0)
+        expected = None if info.num_ack_pending else _deliveries(info) + 1
         replies: asyncio.Queue[Msg] = asyncio.Queue()
         address = self._client.new_inbox()
         async with self._subscribed(f"{address}.*", replies.put):
             for request in count():
-                if batch := await self._pull(f"{address}.{request}", replies):
+                # The repeats come by themselves, as a new message may be undeliverable again.
+                most, repeats = min(repeats, BATCH) or BATCH, 0
+                if batch := await self._pull(f"{address}.{request}", replies, most):
                     first = expected or batch[0].number
                     expected = first + len(batch)
                     if [delivery.number for delivery in batch] != list(range(first, expected)):
@@ -189,12 +194,9 @@ class DeviceSource:
                     log.info("Taking MQTT messages", broker=self._address)
                     self._fault = None
 
-    async def _wait_for_repeats(self) -> tuple[int | None, int]:
-        """Wait until all that is unacknowledged is due to come again, ahead of anything new.
-
-        Returns the number of the next delivery, if it is known, and how many messages wait.
-        """
-        delivered = None
+    async def _wait_for_repeats(self, inbox: Inbox) -> tuple[ConsumerInfo, int]:
+        """Wait until all that is unacknowledged is due to come again, and say how much that is."""
+        deliveries, repeats = None, 0
         while True:
             try:
                 info = await self._jetstream.consumer_info(STREAM, self._consumer)
@@ -202,21 +204,39 @@ class DeviceSource:
                 log.error("The servers have no queue for MQTT messages. Any sent since are lost.")
                 await self._create()
                 continue
-            before, delivered = delivered, info.delivered.consumer_seq if info.delivered else 0
-            backlog = (info.num_pending or 0) + (info.num_ack_pending or 0)
-            if not info.num_ack_pending:
-                return delivered + 1, backlog
-            if delivered == before:
-                return None, backlog
+            if not info.num_ack_pending or _deliveries(info) == deliveries:
+                return info, repeats
+            deliveries, repeats = _deliveries(info), await self._refuse_undeliverable(inbox, info)
             await asyncio.sleep(_ACK_WAIT + _PAUSE)
 
-    async def _pull(self, reply: str, replies: asyncio.Queue[Msg]) -> list[_Delivery]:
+    async def _refuse_undeliverable(self, inbox: Inbox, info: ConsumerInfo) -> int:
+        """Refuse unacknowledged messages whose topic has a tab or line break. Count the rest.
+
+        The server stores one, but each delivery of it breaks the connection that carries it. So it
+        would hold up every later message for good. Asking for it by its place is safe.
+        """
+        place, rest = info.ack_floor.stream_seq if info.ack_floor else 0, 0
+        with suppress(NotFoundError):
+            while info.delivered and place < info.delivered.stream_seq:
+                found = await self._jetstream.get_msg(
+                    STREAM, place + 1, _STORED + self._subjects, next=True
+                )
+                assert found.seq is not None
+                place, subject = found.seq, found.subject or ""
+                if set(subject) & set(string.whitespace):
+                    await self._record(inbox, [Msg(self._client, subject, data=found.data or b"")])
+                    await self._jetstream.delete_msg(STREAM, place)
+                else:
+                    rest += 1
+        return rest
+
+    async def _pull(self, reply: str, replies: asyncio.Queue[Msg], most: int) -> list[_Delivery]:
         """The timeout also drops what a worker was sent just before it froze."""
         batch: list[_Delivery] = []
         async with asyncio.timeout(_PULL_TIMEOUT):
             request = f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{self._consumer}"
-            await self._client.publish(request, _PULL, reply)
-            while len(batch) < BATCH:
+            await self._client.publish(request, json.dumps(_PULL | {"batch": most}).encode(), reply)
+            while len(batch) < most:
                 message = await replies.get()
                 if message.reply:
                     batch.append(_Delivery.of(message))
@@ -253,6 +273,10 @@ class DeviceSource:
         finally:
             with suppress(NatsError):
                 await subscription.unsubscribe()
+
+
+def _deliveries(info: ConsumerInfo) -> int:
+    return info.delivered.consumer_seq if info.delivered else 0
 
 
 def _no_answer(error: Exception) -> str:

@@ -184,6 +184,19 @@ async def test_an_odd_topic_is_read_or_refused_and_stops_nothing(shared_servers,
     ]
 
 
+async def test_a_tab_or_line_break_in_a_topic_is_refused_and_holds_up_nothing(
+    servers, sources, prefix
+):
+    source = await sources(servers.url)
+    leader = servers.leader(STREAM)  # No other server can pass such a message on to be stored.
+    for second, name in enumerate(["pig", "a\tb", "pig", "a\r", "a\n", "pig"]):
+        await publish(leader, prefix, [second], name)
+    async with running(source) as inbox:
+        await eventually(lambda: 5 in inbox.seconds and not source.health().fault)
+    assert inbox.seconds == [0, 2, 5]
+    assert {refusal.source.split("/")[2] for refusal in inbox.refusals} == {"a\tb", "a\r", "a\n"}
+
+
 @pytest.mark.parametrize("prefix", ["a.b", "a b", "a\tb", "*", "a/>", "/a", "a//b"])
 def test_a_prefix_that_nats_cannot_carry_is_refused(prefix):
     with pytest.raises(InputError, match="NATS cannot carry the prefix"):

@@ -109,6 +109,15 @@ async def test_the_command_needs_no_profile_and_any_name_survives(listened, cli,
     ]
 
 
+async def test_the_next_server_is_tried_and_gets_a_dot_and_a_space_as_they_are(
+    listened, cli, tmp_path
+):
+    path = tmp_path / "pigs.csv"
+    path.write_text("subject,time (min),hr\npig 1.2,0,90\n")
+    cli("replay", path, "--broker", f"mqtt://127.0.0.1:{free_port()},{listened.url}")
+    assert {topic.split("/")[1] for topic, _ in await heard(listened)} == {"pig 1.2"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
