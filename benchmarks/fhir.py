@@ -26,12 +26,7 @@ BUNDLE = 100
 
 
 def measure(data: Path) -> Iterator[Figure]:
-    files = sorted((data / "physionet2012" / "set-a").iterdir())[:STAYS]
-    resources = [
-        resource
-        for each in read_recordings(files, HUMAN)
-        for resource in resources_of(each, HUMAN, now() - 3 * DAY - each.origin)
-    ]
+    resources = _resources(data, STAYS)
     bodies = [
         json.dumps(bundle(*resources[n : n + BUNDLE])).encode()
         for n in range(0, len(resources), BUNDLE)
@@ -42,14 +37,27 @@ def measure(data: Path) -> Iterator[Figure]:
         yield Figure("FHIR resources scored and stored", rate, 2000, "a second", False, detail)
 
         path = Path(folder) / "Observation.ndjson"
-        path.write_text("\n".join(map(json.dumps, resources)))
-        started = time.process_time()
-        read_file(path, HUMAN)
-        rate = len(resources) / (time.process_time() - started)
-        detail = f"{len(resources):,} lines, by CPU time"
+        rate, tenfold = (_bulk(path, each) for each in (resources, _resources(data, 10 * STAYS)))
+        detail = f"{len(resources):,} lines, by CPU time; {tenfold:,.0f} for ten times the stays"
         yield Figure(
             "FHIR resources read from a bulk file", rate, 10_000, "a second", False, detail
         )
+
+
+def _resources(data: Path, stays: int) -> list[object]:
+    files = sorted((data / "physionet2012" / "set-a").iterdir())[:stays]
+    return [
+        resource
+        for each in read_recordings(files, HUMAN)
+        for resource in resources_of(each, HUMAN, now() - 3 * DAY - each.origin)
+    ]
+
+
+def _bulk(path: Path, resources: list[object]) -> float:
+    path.write_text("\n".join(map(json.dumps, resources)))
+    started = time.process_time()
+    read_file(path, HUMAN)
+    return len(resources) / (time.process_time() - started)
 
 
 async def _post(folder: Path, bodies: list[bytes]) -> float:

@@ -2,14 +2,17 @@
 
 import csv
 import gzip
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.figure import Figure
+from benchmarks.meter import cost_of
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.profile import load_profile
 from stream_ee.clinical.time import SECOND, iso
@@ -41,29 +44,42 @@ def measure(data: Path) -> Iterator[Figure]:
     cost = (time.process_time() - started) / len(sent) * 1e6
     yield Figure("parsing a reading", cost, 15, "µs", True, f"{len(sent):,} readings")
 
+    alone = sum(_read([file])[0] for file in find_files([data / "physionet2019"])[:200]) / 200
+    yield Figure("reading one small file alone", alone * 1e3, 2, "ms", True, "the mean of 200")
+
     with tempfile.TemporaryDirectory() as folder:
         few, many = (_read([_long_file(Path(folder), recordings[:n])])[0] for n in (200, 2000))
-    detail = f"200 stays in {few:.2f} s, 2,000 in {many:.2f} s"
-    yield Figure("reading a long CSV of ten times the stays", many / few, 11, "×", True, detail)
-
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = (_append(Path(folder) / "pig.csv", rows) for rows in (25_000, 250_000))
-    detail = f"{small:.0f} ms for a file of a tenth the size"
-    yield Figure("a row added to a watched file of 9 MB", large, 50, "ms", True, detail)
+        detail = f"200 stays in {few:.2f} s, 2,000 in {many:.2f} s"
+        yield Figure("reading a long CSV of ten times the stays", many / few, 11, "×", True, detail)
+        yield from _watched_file(Path(folder) / "pig.csv")
 
 
-def _append(path: Path, rows: int, added: int = 10) -> float:
-    """The milliseconds of CPU that each added row takes."""
+def _watched_file(path: Path) -> Iterator[Figure]:
+    code = "from benchmarks.reading import *; print(follow(Path({!r}), {}))"
+    usual, large = (
+        cost_of([sys.executable, "-c", code.format(str(path), rows)])
+        for rows in (250_000, 2_500_000)
+    )
+    detail = f"{float(large.printed):.0f} ms for a file of 90 MB"
+    work = "a row added to a watched file of 9 MB"
+    yield Figure(work, float(usual.printed), 50, "ms", True, detail)
+    detail = f"the whole process at its peak; {large.megabytes:,.0f} MB for a file of 90 MB"
+    yield Figure("the first reading of that file", usual.megabytes, 400, "MB", True, detail)
+
+
+def follow(path: Path, rows: int, added: int = 10) -> float:
+    """The milliseconds of CPU that each added row takes, after the file has been read."""
     start = now() // SECOND * SECOND - (rows + added) * SECOND
-    lines = [
+    lines = (
         f"{iso(start + n * SECOND)},{70 + n % 40},{60 + n % 30},{90 + n % 10},37.{n % 9}\n"
         for n in range(rows + added)
-    ]
-    path.write_text("time,hr,map,spo2,temp\n" + "".join(lines[:rows]))
+    )
+    with path.open("w") as file:
+        file.writelines(chain(["time,hr,map,spo2,temp\n"], islice(lines, rows)))
     follower = FileFollower(path, HUMAN)
-    follower.poll()
+    assert sum(1 for _ in follower.poll()[0]) == rows + 1
     started = time.process_time()
-    for line in lines[rows:]:
+    for line in lines:
         with path.open("a") as file:
             file.write(line)
         (_,), _ = follower.poll()

@@ -1,17 +1,20 @@
 """`score` on PhysioNet 2019: beside bare prediction and recomputation, and as the work grows."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from joblib import cpu_count
 
+import stream_ee
 from benchmarks.figure import Figure
+from benchmarks.meter import cost_of
 from stream_ee.clinical.profile import load_profile
 from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import HOUR
@@ -21,18 +24,23 @@ from stream_ee.cohorts.score import Wanted
 from stream_ee.engine.engine import Engine, Timing
 from stream_ee.events.inputs import Entry, Reading
 from stream_ee.features.rows import feature_rows
-from stream_ee.formats.read import ReadOptions, read_recordings
+from stream_ee.formats.read import ReadOptions, read_files, read_recordings
+from stream_ee.formats.recording import Recording
 from stream_ee.models.pipeline import Pipeline, load_pipeline
+
+_SCORE = Path(sys.executable).with_name("stream-ee"), "score", "--profile=human"
+_NEW_YEAR = 1_767_225_600
 
 
 def measure(data: Path) -> Iterator[Figure]:
     pipeline = load_pipeline(load_profile("human"))
     files = sorted((data / "physionet2019").rglob("*.psv"))
     _score(pipeline, files[:10])
-    yield from _beside_rivals(pipeline, files[:2000])
-    yield _one_small_file(files[0])
+    yield from _beside_rivals(pipeline, files[:2000], files[2000:22_000])
     yield _day_30(pipeline, files[:1200])
     with tempfile.TemporaryDirectory() as scratch:
+        yield from _other_forms(pipeline, files[:2000], Path(scratch))
+        yield _one_small_file(files[0], Path(scratch))
         yield _longer_stays(pipeline, files[:1500], Path(scratch))
         yield from _large_folder(files, Path(scratch))
 
@@ -55,7 +63,8 @@ def _score(pipeline: Pipeline, files: Sequence[Path]) -> None:
         write_csv(score_cohort(pipeline, cohort, Wanted(), []), out)
 
 
-def _beside_rivals(pipeline: Pipeline, files: Sequence[Path]) -> Iterator[Figure]:
+def _bare_prediction(pipeline: Pipeline, files: Sequence[Path]) -> tuple[float, list[Stay]]:
+    """The microseconds that the models alone take for a row."""
     recordings = read_recordings(files, pipeline.profile)
     stays = [Stay(each.subject, 1, each.measurements, each.demographics) for each in recordings]
     features = np.concatenate([feature_rows(pipeline.profile, stay)[1] for stay in stays])
@@ -64,14 +73,28 @@ def _beside_rivals(pipeline: Pipeline, files: Sequence[Path]) -> Iterator[Figure
         for predictor, spec in pipeline.models.values()
     ]
     ready = [(predictor, columns.astype(np.float32)) for predictor, columns in ready]
+    seconds = _seconds(lambda: [p.log_odds(columns) for p, columns in ready])
+    return 1e6 * seconds / len(features), stays
+
+
+def _rows(stays: Iterable[Stay | Recording]) -> int:
+    return sum(len(np.unique(each.measurements.times)) for each in stays)
+
+
+def _beside_rivals(
+    pipeline: Pipeline, files: Sequence[Path], tenfold: Sequence[Path]
+) -> Iterator[Figure]:
+    bare, stays = _bare_prediction(pipeline, files)
     whole = _seconds(lambda: _score(pipeline, files))
-    ours = 1e6 * whole / len(features)
-    bare = 1e6 * _seconds(lambda: [p.log_odds(columns) for p, columns in ready]) / len(features)
+    ours = 1e6 * whole / _rows(stays)
+    rows = _rows(r for file in read_files(tenfold, pipeline.profile) for r in file.recordings)
+    many = 1e6 * _seconds(lambda: _score(pipeline, tenfold), 1) / rows
     yield Figure(
         "score, one core, beside bare prediction",
         bare / ours,
         0.4,
-        detail=f"{ours:.1f} µs a row from file to CSV, against {bare:.1f} µs",
+        detail=f"{ours:.1f} µs a row from file to CSV, against {bare:.1f} µs; "
+        f"{many:.1f} µs for ten times the files",
     )
 
     histories = [
@@ -103,11 +126,59 @@ def _beside_rivals(pipeline: Pipeline, files: Sequence[Path]) -> Iterator[Figure
     )
 
 
-def _one_small_file(file: Path) -> Figure:
-    command = [Path(sys.executable).with_name("stream-ee"), "score", file, "--profile=human"]
-    meter = [sys.executable, "-c", _METER, *command]
-    seconds = min(float(subprocess.check_output(meter, text=True).split()[1]) for _ in range(3))
-    return Figure("score, one small file, warm", seconds, 1.5, "s of CPU", at_most=True)
+def _other_forms(pipeline: Pipeline, files: Sequence[Path], scratch: Path) -> Iterator[Figure]:
+    """The same stays as a site would give them, each admitted at a time of its own."""
+    wide = pl.concat(
+        pl.read_csv(file, separator="|", infer_schema=False, null_values="NaN")
+        .cast(pl.Float64)
+        .select(
+            pl.lit(file.stem).alias("subject"),
+            pl.from_epoch(_NEW_YEAR + 7919 * n + 3600 * pl.col("ICULOS").cast(int)).alias("time"),
+            pl.exclude("Gender", "Unit1", "Unit2", "HospAdmTime", "ICULOS", "SepsisLabel"),
+        )
+        for n, file in enumerate(files)
+    )
+    long = wide.unpivot(index=["subject", "time"], variable_name="channel").drop_nulls()
+    long = long.sort("subject", "time", maintain_order=True)
+    bare, _ = _bare_prediction(pipeline, files)
+
+    def from_file(frame: pl.DataFrame, name: str) -> float:
+        path = scratch / name
+        (frame.write_csv if path.suffix == ".csv" else frame.write_parquet)(path)
+        return _seconds(lambda: _score(pipeline, [path]), 1)
+
+    def from_frame(frame: object) -> float:
+        with warnings.catch_warnings(action="ignore"):
+            return _seconds(lambda: stream_ee.score(frame, profile="human"), 1)
+
+    forms: dict[str, tuple[pl.DataFrame, Callable[[pl.DataFrame], float]]] = {
+        "a wide CSV": (wide, lambda frame: from_file(frame, "wide.csv")),
+        "a long CSV": (long, lambda frame: from_file(frame, "long.csv")),
+        "Parquet": (wide, lambda frame: from_file(frame, "wide.parquet")),
+        "a Polars frame": (wide, from_frame),
+        "a pandas frame": (wide, lambda frame: from_frame(frame.to_pandas())),
+    }
+    from_frame(wide.head(10).to_pandas())
+    some = pl.col("subject").is_in([file.stem for file in files[::10]])
+    readings = long.filter(pl.col("channel") != "Age").unique(["subject", "time"])
+    rows, few = len(readings), len(readings.filter(some))
+    for form, (frame, seconds) in forms.items():
+        small, ours = 1e6 * seconds(frame.filter(some)) / few, 1e6 * seconds(frame) / rows
+        detail = f"{ours:.1f} µs a row for {len(files):,} stays, and {small:.1f} µs for a tenth"
+        yield Figure(f"score from {form}, beside bare prediction", bare / ours, 0.4, detail=detail)
+
+
+def _one_small_file(file: Path, scratch: Path) -> Figure:
+    header, *rows = file.read_text().splitlines()
+    longer = [
+        "|".join([*row.split("|")[:-2], str(hour), "0"]) for hour, row in enumerate(rows * 10, 1)
+    ]
+    (scratch / file.name).write_text("\n".join([header, *longer]))
+    seconds, tenfold = (
+        min(cost_of([*_SCORE, path]).busy for _ in range(3)) for path in (file, scratch / file.name)
+    )
+    detail = f"{len(rows)} rows; {tenfold:.2f} s for ten times the rows"
+    return Figure("score, one small file, warm", seconds, 1.5, "s of CPU", True, detail)
 
 
 def _day_30(pipeline: Pipeline, files: Sequence[Path], subjects: int = 50) -> Figure:
@@ -169,16 +240,14 @@ def _large_folder(files: Sequence[Path], scratch: Path) -> Iterator[Figure]:
         folder.mkdir()
         for file in files[:count]:
             (folder / file.name).symlink_to(file.resolve())
-        command = [Path(sys.executable).with_name("stream-ee"), "score", folder, "--profile=human"]
-        runs.append(subprocess.check_output([sys.executable, "-c", _METER, *command], text=True))
-    (small, _, _), (large, busy, seconds) = (map(float, run.split()) for run in runs)
-    megabyte = 2**20 if sys.platform == "darwin" else 2**10
+        runs.append(cost_of([*_SCORE, folder, "--out", scratch / "scores.csv"]))
+    (small, *_), (large, busy, seconds, _) = runs
     yield Figure(
         "score, memory for 30,000 stays beside 3,000",
         large / small,
         1.25,
         at_most=True,
-        detail=f"{large / megabyte:.0f} MB in the largest process, against {small / megabyte:.0f}",
+        detail=f"{large:.0f} MB in the largest process, against {small:.0f}",
     )
     yield Figure(
         "score, share of the cores in use",
@@ -187,13 +256,3 @@ def _large_folder(files: Sequence[Path], scratch: Path) -> Iterator[Figure]:
         "%",
         detail=f"30,000 stays in {seconds:.0f} s on {cpu_count()} cores",
     )
-
-
-# A child's peak memory starts from its parent's, so a small process stands in between.
-_METER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_maxrss, used.ru_utime + used.ru_stime, time.perf_counter() - start)
-"""

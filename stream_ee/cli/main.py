@@ -1,5 +1,6 @@
 """The `stream-ee` command."""
 
+import gc
 import importlib
 import io
 import os
@@ -30,11 +31,15 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    # By default the collector goes through the libraries' objects again and again. A daemon keeps
+    # the default, as fewer collections would be longer pauses.
+    if context.invoked_subcommand not in ("run", "demo"):
+        gc.set_threshold(200_000)
 
 
 for module in pkgutil.iter_modules(commands.__path__):

@@ -71,12 +71,14 @@ def recordings_frame(recordings: Sequence[Recording], profile: Profile) -> pl.Da
         ],
         _DETAILS,
     )
-    measured = measured.join(bounds, ["subject", "time", "channel"], "left", maintain_order="left")
+    key = ["subject", "time", "channel"]
+    bounded = measured.lazy().join(bounds.lazy(), key, "left", maintain_order="left")
     return (
-        pl.concat([measured, markers], how="diagonal")
-        .join(details, "subject", maintain_order="left")
+        pl.concat([bounded, markers.lazy()], how="diagonal")
         .sort("subject", "time", maintain_order=True)
+        .join(details.lazy(), "subject", maintain_order="left")
         .cast({"time": TIME})
+        .collect(engine="in-memory")
     )
 
 

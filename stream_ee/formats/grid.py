@@ -9,6 +9,8 @@ import polars as pl
 from stream_ee.formats.encoded import Encoded, Integers, Mask, Selection
 
 _CHARACTERS_A_BLOCK = 1024**2
+_WORTH_POLARS = 20_000
+"""From this many characters, Polars' speed makes up for the cost of calling it."""
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,16 @@ class Grid:
 
 def split(text: str, separator: str) -> Grid:
     """A row for each line, even an empty one. Quotes mean nothing here."""
-    distinct, line_end = pl.Categories.random(), f"{separator}\n{separator}"
-    blocks = [
-        pl.Series([f"{block}\n".replace("\n", line_end)[:-1]])
-        .str.split(separator)[0]
-        .cast(pl.Categorical(distinct))
-        for block in _blocks(text)
-    ]
-    texts = distinct.to_series().to_list()
-    codes = np.concatenate([block.to_physical().to_numpy() for block in blocks])
+    line_end = f"{separator}\n{separator}"
+    blocks = (f"{block}\n".replace("\n", line_end)[:-1] for block in _blocks(text))
+    if len(text) < _WORTH_POLARS:
+        cells = Encoded.of(cell for block in blocks for cell in block.split(separator))
+        texts, codes = cells.distinct, cells.codes
+    else:
+        kind = pl.Categorical(distinct := pl.Categories.random())
+        found = [pl.Series([block]).str.split(separator)[0].cast(kind) for block in blocks]
+        texts = distinct.to_series().to_list()
+        codes = np.concatenate([each.to_physical().to_numpy() for each in found])
     ends = np.flatnonzero(codes == texts.index("\n"))
     return Grid(texts, codes, np.append(0, ends[:-1] + 1), ends)
 

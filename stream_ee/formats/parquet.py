@@ -19,8 +19,14 @@ def read_parquet(path: Path, content: bytes | None = None, rows: int | None = No
 
 def as_written(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
     """Each cell as text that loses nothing, with "" for no value."""
-    columns = [_as_text(column, path) for column in frame]
-    return pl.DataFrame(columns).fill_null("")
+    for name, kind in frame.schema.items():
+        if kind.is_nested() or kind == pl.Binary:
+            raise InputError(
+                f"{path}: the column {name!r} holds {kind.base_type()} values. Remove it, or "
+                "give each value a cell of its own."
+            )
+    texts = (_as_text(pl.nth(at), kind).fill_null("") for at, kind in enumerate(frame.dtypes))
+    return frame.lazy().select(texts).collect(engine="in-memory")
 
 
 def as_lines(frame: pl.DataFrame, path: Path, separator: str) -> tuple[list[str], str]:
@@ -39,8 +45,7 @@ def as_lines(frame: pl.DataFrame, path: Path, separator: str) -> tuple[list[str]
     return frame.columns, lines.removesuffix("\n")
 
 
-def _as_text(column: pl.Series, path: Path) -> pl.Series:
-    kind = column.dtype
+def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     if isinstance(kind, pl.Datetime):
         return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(kind.time_zone))
     if isinstance(kind, pl.Duration):
@@ -48,9 +53,4 @@ def _as_text(column: pl.Series, path: Path) -> pl.Series:
     if kind.is_float():
         # pandas turns a column of whole numbers, such as ids, into floats if one is missing.
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if kind.is_nested() or kind == pl.Binary:
-        raise InputError(
-            f"{path}: the column {column.name!r} holds {kind.base_type()} values. Remove it, or "
-            "give each value a cell of its own."
-        )
     return column.cast(pl.String)

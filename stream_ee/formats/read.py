@@ -57,7 +57,7 @@ def read_file(path: Path, profile: Profile, options: ReadOptions = DEFAULTS) -> 
 def read_files(
     paths: Iterable[Path], profile: Profile, options: ReadOptions = DEFAULTS
 ) -> Iterator[FileResult]:
-    """`read_file` for each path, but many times faster on small files."""
+    """`read_file` for each path, but several times faster on small files."""
     # Polars takes a while to load, and most users of this module only want its types.
     from stream_ee.formats.files import open_files
 
@@ -106,7 +106,7 @@ def _merged(
 
 
 def batches(paths: Iterable[Path]) -> Iterator[list[Path]]:
-    """Small files in groups, as a call to Polars costs more than a small file's rows do.
+    """Small files in groups, as each step of reading costs more than a small file's rows do.
 
     FHIR and HL7 files come last and all together, since one may refer to another.
     """

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Measurements
 from stream_ee.clinical.time import Millis
-from stream_ee.formats.encoded import Encoded, greatest, numbered
+from stream_ee.formats.encoded import greatest, groups, numbered
 from stream_ee.formats.files import OpenedFile, open_files
 from stream_ee.formats.long_table import stacked
 from stream_ee.formats.mapping import FileMapping
@@ -25,6 +25,11 @@ VALUES = pl.Schema([
     ("subject", pl.Categorical()), ("time", pl.Int64), ("channel", pl.Int16), ("value", pl.Float64),
     ("bound", pl.Categorical()), ("line", pl.Int32), ("name", pl.Categorical()),
 ])  # fmt: skip
+Lines: TypeAlias = dict[str, pl.DataFrame]
+"""By subject: the last `line` and `name` that each `time` and `channel` was given under.
+
+A cell that is no measured value has the channel -1.
+"""
 # With these problems, what a row means depends on rows far above it.
 _FAR_REACHING = ("subject from above", "in another unit")
 
@@ -119,40 +124,39 @@ class ContentsReader:
                     "start = 2026-03-01T09:30:00."
                 )
             recordings, lines = self._dated(file, lines, saved, problems)
-        values = pl.concat([VALUES.to_frame()[:, :5], *map(self._values, recordings)])
-        values = values.join(lines, KEY, "left", maintain_order="left").cast(VALUES)
+        each = (self._values(recording, lines[recording.subject]) for recording in recordings)
+        values = pl.concat([VALUES.to_frame(), *each])
         headings = {name for sheet in file.sheets.values() for name in sheet.header}
         headings -= _unreadable_columns(file.validated)
         return FileContents(recordings, values, frozenset(headings), problems)
 
     def _dated(
-        self, file: OpenedFile, lines: pl.DataFrame, saved: Millis, problems: list[str]
-    ) -> tuple[list[Recording], pl.DataFrame]:
+        self, file: OpenedFile, lines: Lines, saved: Millis, problems: list[str]
+    ) -> tuple[list[Recording], Lines]:
         column = next(iter(file.sheets.values())).times
         self.days = {
             each.subject: first_day(each, self.days.get(each.subject), saved, column)
             for each in file.recordings
         }
-        recordings, frames = [], []
+        recordings, frames = [], {}
         for each in file.recordings:
             real = instants(each, self.days[each.subject], column, problems)
             recordings.append(retimed(each, real))
             time = pl.col("time").replace_strict(real, default=None, return_dtype=pl.Int64)
-            frames.append(lines.filter(subject=each.subject).with_columns(time))
-        return recordings, pl.concat(frames)
+            frames[each.subject] = lines[each.subject].with_columns(time)
+        return recordings, frames
 
-    def _values(self, recording: Recording) -> pl.DataFrame:
+    def _values(self, recording: Recording, lines: pl.DataFrame) -> pl.DataFrame:
         times, channels, values = self._continued(recording)
-        frame = pl.DataFrame({"time": times, "channel": channels, "value": values})
-        bound = pl.repeat(None, len(frame), dtype=pl.Categorical, eager=True)
-        if recording.bounds:
-            limits = [(*key, bound) for key, bound in recording.bounds.items()]
-            schema = {name: VALUES[name] for name in ("time", "channel", "bound")}
-            known = pl.DataFrame(limits, schema, orient="row")
-            bound = frame.join(known, ["time", "channel"], "left", maintain_order="left")["bound"]
-        return frame.select(
-            pl.lit(recording.subject, pl.Categorical).alias("subject"), pl.all(), bound=bound
-        )
+        frame = pl.LazyFrame({"time": times, "channel": channels, "value": values})
+        limits = [(*key, bound) for key, bound in recording.bounds.items()]
+        schema = {name: VALUES[name] for name in ("time", "channel", "bound")}
+        # A join on one number needs a fraction of the memory of one on two.
+        key = pl.col("time") * (len(self._profile.channels) + 1) + pl.col("channel")
+        for other in pl.LazyFrame(limits, schema, orient="row"), lines.lazy():
+            frame = frame.join(other, key, "left", maintain_order="left").drop("^.*_right$")
+        frame = frame.with_columns(subject=pl.lit(recording.subject, pl.Categorical))
+        return frame.select(VALUES.names()).collect(engine="in-memory")
 
     def _continued(self, recording: Recording) -> Measurements:
         """Its values, with totals and rates going on from rows that have since left the file."""
@@ -176,26 +180,22 @@ class ContentsReader:
         return with_amounts([before, recording], self._profile)[1]
 
 
-def _lines(tables: list[Validated]) -> pl.DataFrame:
-    """The last line, and the last name, that each measured value was given under."""
+def _lines(tables: list[Validated]) -> Lines:
     rows = stacked([table.rows for table in tables])
     channel = np.concatenate([table.channels() for table in tables])
     value, firsts = numbered(rows.subject.codes, channel, rows.time)
     line, last = (greatest(each, value, firsts) for each in (rows.line, np.arange(len(value))))
-    last, line = last[measured := channel[last] >= 0], line[measured]
-    return pl.DataFrame(
+    names = rows.names()
+    frame = pl.DataFrame(
         {
-            "subject": _categorical(rows.subject)[last],
             "time": rows.time[last],
             "channel": channel[last],
             "line": line.astype(np.int32),
-            "name": _categorical(rows.names())[last],
+            "name": pl.Series(names.distinct, dtype=pl.Categorical).gather(names.codes[last]),
         }
     )
-
-
-def _categorical(texts: Encoded[str]) -> pl.Series:
-    return pl.Series(texts.distinct, dtype=pl.Categorical).gather(texts.codes)
+    subjects = rows.subject[last]
+    return {subjects.at(own[0]): frame[own] for own in groups(subjects.codes)}
 
 
 def _unreadable_columns(tables: list[Validated]) -> set[str]:

@@ -504,3 +504,25 @@ def test_files_read_together_give_what_each_gives_alone(tmp_path, header, bodies
         alone = read_file(path, HUMAN)
         assert (messages(recordings), problems) == (messages(alone.recordings), alone.problems)
         assert [each[2:] for each in recordings] == [each[2:] for each in alone.recordings]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("2026-03-13 10:00,80,ann\n2026-03-13 11:00,90,bob\n", "'Name' is not understood"),
+        ("1026-03-13 10:00,80,ann\n", "No time can be read"),
+    ],
+)
+def test_a_file_that_is_refused_alone_is_refused_among_others_like_it(tmp_path, rows, cause):
+    good = save(tmp_path / "good.csv", "time,hr,Name\n2026-03-13 10:00,80,cy\n")
+    bad = save(tmp_path / "bad.csv", f"time,hr,Name\n{rows}")
+    for paths in [bad], [good, bad]:
+        with pytest.raises(InputError, match=f"bad.csv.*{cause}"):
+            read_recordings(paths, HUMAN)
+
+
+def test_a_weight_in_the_first_row_counts_before_one_in_the_title(tmp_path):
+    content = "Weight: 42 kg\ntime,hr,weight_kg\n2026-03-13 10:00,80,44\n"
+    (recording,), (problem,) = read(tmp_path, content)
+    assert recording.demographics.weight_kg == 44
+    assert "several values of weight_kg" in problem

@@ -38,8 +38,6 @@ def score(
     mapping: MappingFile = None,
 ) -> None:
     """Score recordings with no broker, and write CSV or Parquet."""
-    # By default the collector would go through the libraries' objects again and again as they load.
-    gc.set_threshold(200_000)
     from stream_ee.clinical.errors import InputError
     from stream_ee.cohorts.cohort import open_cohort
     from stream_ee.cohorts.frames import alerts_frame
