@@ -8,7 +8,7 @@ import time
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
-from stream_ee.sources.source import BATCH
+from stream_ee.sources.connection import BATCH
 
 
 def consume(port: int, file: str, count: int) -> float:

@@ -12,7 +12,7 @@ from stream_ee.engine.worsening import may_page
 from stream_ee.events.inputs import Entry
 from stream_ee.models.pipeline import Pipeline
 
-SHARE = 128
+SHARE = 256
 """How many steps go to the helper at a time."""
 
 

@@ -17,7 +17,9 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from stream_ee.sources.broker import Broker
-from stream_ee.sources.source import BATCH
+
+BATCH = 1024
+"""The most messages in a batch. In a backlog, a large one shares its commit and uses two cores."""
 
 KEEPALIVE = 20
 """Seconds. The broker drops a client that sends nothing for one and a half times this."""
@@ -127,7 +129,7 @@ class Connection:
                 self._client.ack(message.mid, message.qos)
             if len(batch) >= BATCH:
                 # Lets deliveries and the page take several turns of the loop during a backlog.
-                await asyncio.sleep(0.002)
+                await asyncio.sleep(0.005)
 
     def _ping(self) -> None:
         # paho sends PINGREQ only on its own slow schedule. A broker must also answer an

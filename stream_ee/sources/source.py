@@ -8,7 +8,7 @@ from stream_ee.events.inputs import Entry
 from stream_ee.store.refusals import RefusedInput
 
 BATCH = 512
-"""The most entries that a source passes to `Inbox.record` at once."""
+"""The most entries that a source passes to `Inbox.record` at once. MQTT has its own limit."""
 
 
 class SourceHealth(NamedTuple):

@@ -32,6 +32,8 @@ SOURCE = "fhir"
 MOST_RESOURCES = 10_000
 MOST_ENCOUNTERS = 1000
 
+_SMALL_BODY = 8192
+"""Up to this many bytes, a body takes less time to read than to hand to a thread."""
 _USED = "Observation", "Encounter", "Patient", "Location", "DiagnosticReport"
 _NO_FAULT = "unknown_channel", "no_stay", "unknown_resource", "not_used", OTHER_UNIT
 """Things that a feed may well send, and that are of no use here."""
@@ -110,7 +112,8 @@ class FhirIntake:
             arrived = now()
             self._last = max(arrived, self._last + 1)
             try:
-                request = await asyncio.to_thread(self._read, body, arrived)
+                read = partial(self._read, body, arrived)
+                request = read() if len(body) <= _SMALL_BODY else await asyncio.to_thread(read)
             except Refusal as refusal:
                 refused = refusals.RefusedInput(arrived, source, None, refusal.code, refusal.text)
                 await self._record([], [refused])
@@ -201,7 +204,8 @@ class FhirIntake:
             for record, current in changed
             if (record.subject, record.time) not in refused
         ]
-        await self._writer.write(partial(self._stored.save, rows))
+        if rows:
+            await self._writer.write(partial(self._stored.save, rows))
 
     def _leave_out_other_patients(
         self, request: _Request, stays: StayChanges, events: list[Admission | Discharge]
