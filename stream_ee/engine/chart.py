@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Bound, Stay
-from stream_ee.clinical.time import FOREVER, SECOND, Millis, iso
+from stream_ee.clinical.time import SECOND, Millis, iso
 from stream_ee.engine.columns import Columns
 from stream_ee.engine.revisions import Revisions
 from stream_ee.engine.stays import LONGEST_GAP, Span, find_spans
@@ -48,8 +48,8 @@ class Chart:
         """The values that are limits, by time and channel."""
         self.removals = 0
         """How often values have been taken away since the chart was loaded."""
-        self.changed_from: Millis = FOREVER
-        """The earliest time in the newest stay that has changed since the features last looked."""
+        self.changed: tuple[Millis, Millis] | None = None
+        """The earliest and the latest reading that have changed since the features last looked."""
         self._revisions: dict[tuple[Millis, int], Revisions] = {}
         self._notes: dict[Admission | Discharge | Marker, Millis | None] = {}
         """In order of arrival, each with the time of the newest reading when it arrived."""
@@ -163,8 +163,8 @@ class Chart:
         for name, bound in (reading.bounds or {}).items():
             self.bounds[time, index[name]] = bound
         if values:
-            if not (self._spans and time < self._spans[-1].first):
-                self.changed_from = min(self.changed_from, time)
+            earliest, latest = self.changed or (time, time)
+            self.changed = min(earliest, time), max(latest, time)
             if not self._continues_the_newest_stay(time):
                 self._spans = None
             self.columns.put(time, there | values)

@@ -73,7 +73,7 @@ class Subject:
     def advance(self, pipeline: Pipeline) -> View:
         """Bring the features up to date with the chart."""
         chart, spans = self.chart, self.chart.spans
-        changed, chart.changed_from = chart.changed_from, FOREVER
+        (earliest, latest), chart.changed = chart.changed or (FOREVER, -FOREVER), None
         if not spans:
             self.features = self._newest = self.restored = self._basis = None
             return View(None, chart.discharged)
@@ -84,16 +84,17 @@ class Subject:
         if time is None or time < span.first:
             self.restored = None
             return View(span, span.discharged)
-        if self._newest is None or changed != FOREVER:
+        changed = earliest if latest >= span.first else None
+        if self._newest is None or changed is not None:
             values = chart.columns.get(self._start)
             stay = Stay(self.name, span.number, values, span.demographics, span.markers)
-            self._newest = self._update(pipeline, stay, min(changed, time))
+            self._newest = self._update(pipeline, stay, time if changed is None else changed)
         return View(span, span.discharged, time, self._newest, chart.bounds_at(time))
 
     def saved(self) -> Saved | None:
         """For a snapshot: the feature state, if it is up to date and worth keeping."""
         chart = self.chart
-        current = chart.changed_from == FOREVER and chart.spans is self._spans
+        current = chart.changed is None and chart.spans is self._spans
         long = chart.columns.size - self._start >= SHORT_STAY
         return self.features.saved() if self.features and current and long else None
 
