@@ -5,10 +5,9 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from stream_ee.clinical.profile import Profile
-from stream_ee.clinical.stay import Stay
 from stream_ee.entropy.bls import bls_profile
 from stream_ee.entropy.multiscale import signatures
-from stream_ee.features.slots import bls_bits, ee_rows, slot_table
+from stream_ee.features.slots import SlotTable, bls_bits, ee_rows
 from stream_ee.reports.html import COLOURS, new_figure
 from stream_ee.reports.series import title_of
 from stream_ee.reports.timeline import PANEL_TITLE
@@ -17,8 +16,8 @@ _FEWEST_EVENTS = 3
 _CIRCLES_A_FIGURE = 5
 
 
-def signature_figure(profile: Profile, stay: Stay) -> Figure | None:
-    _, rows = ee_rows(profile, slot_table(profile, stay))
+def signature_figure(profile: Profile, slots: SlotTable) -> Figure | None:
+    _, rows = ee_rows(profile, slots)
     curves = (
         {scale: tss for scale, tss in signatures(rows).items() if tss.any()} if len(rows) else {}
     )
@@ -34,11 +33,11 @@ def signature_figure(profile: Profile, stay: Stay) -> Figure | None:
     return drawing
 
 
-def circle_figures(profile: Profile, stay: Stay) -> list[Figure]:
+def circle_figures(profile: Profile, slots: SlotTable) -> list[Figure]:
     """For the channels with enough events to have a profile."""
     windows = [
         (name, bits)
-        for name, bits in bls_bits(profile, slot_table(profile, stay)).items()
+        for name, bits in bls_bits(profile, slots).items()
         if np.nansum(bits) >= _FEWEST_EVENTS
     ]
     drawings = []

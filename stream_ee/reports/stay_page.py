@@ -9,6 +9,7 @@ from stream_ee.clinical.assessment import CLINICAL_CONDITIONS, CONDITIONS
 from stream_ee.clinical.time import Millis, in_words, iso
 from stream_ee.cohorts.words import NAMES
 from stream_ee.features.baseline import baseline_period, baseline_values
+from stream_ee.features.slots import slot_table
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.reports import entropy, html, series
 from stream_ee.reports.stay_report import StayReport
@@ -62,8 +63,9 @@ def stay_blocks(
         )
     yield _channels(report, pipeline)
 
-    signatures = entropy.signature_figure(profile, report.stay)
-    circles = entropy.circle_figures(profile, report.stay)
+    slots = slot_table(profile, report.stay)
+    signatures = entropy.signature_figure(profile, slots)
+    circles = entropy.circle_figures(profile, slots)
     if signatures or circles:
         yield html.subheading("Entropy")
     if signatures:
