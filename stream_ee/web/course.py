@@ -87,7 +87,7 @@ async def gather(
 
 def _is_short(times: NDArray[np.int64], width: int) -> bool:
     fits = len(times) <= MOST_RESCORED * width
-    return fits and np.count_nonzero(times[1:] != times[:-1]) < MOST_RESCORED
+    return fits and int(np.count_nonzero(times[1:] != times[:-1])) < MOST_RESCORED
 
 
 def _worked_out_again(pipeline: Pipeline, stay: Stay) -> Newest:

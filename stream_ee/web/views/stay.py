@@ -144,4 +144,4 @@ def _as_issued(
         first, last = readings.periods[0]
         parts.insert(0, peaks[(first <= peaks[:, 0]) & (peaks[:, 0] <= last)])
     rows = np.concatenate(parts)
-    return rows[rows[:, 0].argsort(kind="stable")]
+    return np.asarray(rows[rows[:, 0].argsort(kind="stable")])
