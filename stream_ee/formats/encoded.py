@@ -4,9 +4,10 @@ A million heart rates are some two hundred different texts. The rules for readin
 Python, and NumPy spreads the results over the rows.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -33,9 +34,9 @@ class Encoded(Generic[T]):
 
     @staticmethod
     def of(values: Iterable[U]) -> "Encoded[U]":
-        seen: dict[U, int] = {}
-        codes = [seen.setdefault(value, len(seen)) for value in values]
-        return Encoded(list(seen), np.array(codes, np.int32))
+        seen: dict[U, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(seen.__getitem__, values), np.int32)
+        return Encoded(list(seen), codes)
 
     @staticmethod
     def picked(values: Sequence[U], positions: Integers) -> "Encoded[U]":

@@ -66,7 +66,7 @@ def split(text: str, separator: str) -> Grid:
     line_end = f"{separator}\n{separator}"
     blocks = (f"{block}\n".replace("\n", line_end)[:-1] for block in _blocks(text))
     if len(text) < _WORTH_POLARS:
-        cells = Encoded.of(cell for block in blocks for cell in block.split(separator))
+        cells = Encoded.of(separator.join(blocks).split(separator))
         texts, codes = cells.distinct, cells.codes
     else:
         kind = pl.Categorical(distinct := pl.Categories.random())

@@ -84,19 +84,25 @@ def event_named(name: str) -> str | None:
 
 def is_outcomes_header(cells: list[str]) -> bool:
     """Whether these head a table with a row for each onset."""
-    roles = {outcome_column(cell).role for cell in set(cells)}
+    roles = {outcome_column(cell).role for cell in cells}
     return {"subject", "condition"} <= roles and not roles.isdisjoint(("onset", "onset date"))
 
 
 def is_subjects_header(cells: list[str]) -> bool:
     """Whether these may head a table with a row for each subject."""
-    if all(outcome_column(cell).role != "subject" for cell in set(cells)) or names_a_time(cells):
-        return False
     roles = [outcome_column(cell).role for cell in cells]
+    if "subject" not in roles or names_a_time(cells):
+        return False
     # `Animal | pig-07 | Group | Sham` is a recording's title.
     beside = cells[roles.index("subject") + 1 :][:1]
     is_title = any(re.search(r"\d$", cell) and not outcome_column(cell).role for cell in beside)
     return not is_title and not {"group", "event", "time zero", "exclusion"}.isdisjoint(roles)
+
+
+def names_a_subject(cells: list[str]) -> bool:
+    """Every header of outcomes does. This is quick on a recording's rows of numbers."""
+    words = [cell for cell in cells if cell and not cell[0].isdigit()]
+    return any(outcome_column(word).role == "subject" for word in words)
 
 
 def names_a_time(cells: list[str]) -> bool:

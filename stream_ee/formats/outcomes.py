@@ -24,6 +24,7 @@ from stream_ee.formats.outcome_columns import (
     event_named,
     is_outcomes_header,
     is_subjects_header,
+    names_a_subject,
     names_a_time,
     outcome_column,
     outcome_columns,
@@ -105,7 +106,7 @@ def outcome_sheets(path: Path, mapping: FileMapping, only_headers: bool = False)
     mapping = mapping.model_copy(update={"skip_sheets": ()})
 
     def is_header(cells: list[str]) -> bool:
-        return is_outcomes_header(cells) or is_subjects_header(cells)
+        return names_a_subject(cells) and (is_outcomes_header(cells) or is_subjects_header(cells))
 
     sheets = read_sheets(path, mapping, is_header, only_headers=only_headers)
     if not only_headers or all(
