@@ -55,6 +55,10 @@ class _Compiled:
     def __call__(self, *arguments: Any) -> Any:
         return self._call(*arguments)
 
+    def __reduce__(self) -> str:
+        """It is pickled by name, as a function is."""
+        return self._function.__qualname__
+
     def _first_call(self, *arguments: Any) -> Any:
         outer = self._outer
         if self._fixed_types:
@@ -85,14 +89,13 @@ class _Compiler(OuterCompiler):
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         _say_that_it_compiles()
-        # Looking for garbage among numba's many objects would take a tenth of the time.
-        collecting = gc.isenabled()
-        gc.disable()
+        # Looking so often for garbage among numba's many objects would take a tenth of the time.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(50_000)
         try:
             return super().compile_extra(function)
         finally:
-            if collecting:
-                gc.enable()
+            gc.set_threshold(*thresholds)
 
 
 @cache

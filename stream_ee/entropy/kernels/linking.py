@@ -90,27 +90,34 @@ class _Flags(Flags):
         return len(self._values)
 
 
-class _InnerLibrary(JITCodeLibrary):
+class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
 
-    def _finalize_final_module(self) -> None:
+class _InnerLibrary(_Library):
+    def finalize(self) -> None:
         self._finalized = True
 
 
-class _OuterLibrary(JITCodeLibrary):
+class _OuterLibrary(_Library):
     lean: bool
     """It makes no array, so there are no reference counts for numba's own passes to remove."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+    def finalize(self) -> None:
+        self._own = {each.name for each in self._final_module.functions if not each.is_declaration}
+        needed = list(dict.fromkeys(self._linking_libraries))
+        for library in needed:  # It grows meanwhile.
+            if isinstance(library, _InnerLibrary):
+                self._final_module.link_in(library._final_module, preserve=True)
+                callees = dict.fromkeys(library._linking_libraries)
+                needed += [each for each in callees if each not in needed]
+        self._linking_libraries = [each for each in needed if not isinstance(each, _InnerLibrary)]
+        super().finalize()
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if function.linkage == llvm.Linkage.linkonce_odr:
+            if not function.is_declaration and function.name not in self._own:
                 function.linkage = llvm.Linkage.internal
         if not self.lean:
             super()._optimize_final_module()
