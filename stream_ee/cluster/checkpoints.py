@@ -7,11 +7,13 @@ and what retention erases does not live on in it.
 import asyncio
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from base64 import urlsafe_b64encode
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Self
 
+from nats.js import JetStreamContext
 from nats.js.api import ObjectStoreConfig
 from nats.js.errors import NotFoundError
 from nats.js.object_store import ObjectStore
@@ -35,8 +37,8 @@ class Checkpoint(BaseModel):
 
 
 class Checkpoints:
-    def __init__(self, objects: ObjectStore) -> None:
-        self._objects = objects
+    def __init__(self, api: JetStreamContext, name: str, objects: ObjectStore) -> None:
+        self._api, self._name, self._objects = api, name, objects
 
     @classmethod
     async def open(cls, jetstream: JetStream) -> Self:
@@ -48,7 +50,7 @@ class Checkpoints:
                 name, ObjectStoreConfig(bucket=name, replicas=jetstream.copies)
             ),
         )
-        return cls(objects)
+        return cls(api, name, objects)
 
     async def save(self, folder: Path, adjust: Callable[[Path], None] | None = None) -> Checkpoint:
         """`adjust` may change the copy before it is sent."""
@@ -80,9 +82,17 @@ class Checkpoints:
                     ) from None
             await asyncio.to_thread(_unpack, archive, scratch / "copy", folder)
 
-    async def delete(self, checkpoint: Checkpoint) -> None:
-        with suppress(NotFoundError):
-            await self._objects.delete(checkpoint.name)
+    async def keep_only(self, checkpoints: Sequence[Checkpoint]) -> None:
+        """Delete all else, and so also whatever an upload that was cut short has left."""
+        found = [await self._objects.get_info(each.name) for each in checkpoints]
+        # An object is a subject of chunks, named by its `nuid`, and one that describes it.
+        kept = {info.nuid for info in found} | {
+            urlsafe_b64encode(info.name.encode()).decode() for info in found
+        }
+        stream = f"OBJ_{self._name}"
+        for subject in (await self._api.stream_info(stream, ">")).state.subjects or ():
+            if subject.rpartition(".")[2] not in kept:
+                await self._api.purge_stream(stream, subject=subject)
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Self, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.errors import APIError, NotFoundError
 from nats.js.kv import KeyValue
@@ -26,6 +27,30 @@ _PAUSE_SECONDS = 0.25
 _LOG_EVERY_SECONDS = 10
 _NOT_CLUSTERED = 10074
 """JetStream's error code for asking a lone server for several copies."""
+
+
+class CancellableClient(Client):
+    """nats-py can swallow a cancellation that comes with a reply. The task would then never end."""
+
+    async def publish(self, *arguments: Any, **options: Any) -> None:
+        with _keeping_cancellation():
+            await super().publish(*arguments, **options)
+
+    async def request(self, *arguments: Any, **options: Any) -> Msg:
+        with _keeping_cancellation():
+            return await super().request(*arguments, **options)
+
+
+@contextmanager
+def _keeping_cancellation() -> Iterator[None]:
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
 
 
 class NatsAddress:
@@ -86,7 +111,7 @@ class JetStream:
     """One cluster's streams and buckets. Clusters with other prefixes can share the servers."""
 
     def __init__(self, prefix: str) -> None:
-        self.client = Client()
+        self.client = CancellableClient()
         self.api = self.client.jetstream(timeout=_REQUEST_SECONDS)
         self._prefix = re.sub(r"[^A-Za-z0-9-]", lambda found: f"_{ord(found[0]):x}_", prefix)
         self.copies = 3

@@ -21,6 +21,9 @@ from stream_ee.store.writer import Writer
 
 T = TypeVar("T")
 
+_MOST_WAITING = 2 * BATCH
+"""Events for one partition."""
+
 _lane: ContextVar[Lane | None] = ContextVar("lane", default=None)
 """Within `ClusterWriter.exclusive`, the lane of all that is written."""
 
@@ -103,6 +106,17 @@ class ClusterInbox(StoreInbox):
 class DeviceInbox(ClusterInbox):
     """Does not wait for the owners, so one partition's failover holds up no other's readings."""
 
+    def __init__(
+        self,
+        store: Store,
+        replica: Replica,
+        inputs: Inputs,
+        observe: Callable[[Batch], None],
+        is_owned: Callable[[int], bool],
+    ) -> None:
+        super().__init__(store, replica, inputs, observe)
+        self._is_owned = is_owned
+
     async def record(
         self,
         entries: Sequence[Entry],
@@ -110,7 +124,10 @@ class DeviceInbox(ClusterInbox):
         writes: Sequence[partial[Any]] = (),
     ) -> BatchResult:
         # A long backlog stays with the servers, or a nurse's action would queue behind it.
-        most = 2 * BATCH * self._inputs.partitions
-        await self._replica.until(lambda: self._inputs.count() < most)
+        await self._replica.until(self._has_room)
         await self._append(entries, refusals, writes)
         return BatchResult()
+
+    def _has_room(self) -> bool:
+        counts = self._inputs.counts().items()
+        return all(count < _MOST_WAITING for number, count in counts if self._is_owned(number))

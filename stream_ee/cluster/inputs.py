@@ -40,7 +40,7 @@ class Inputs:
     """A row holds what one record brought for one partition. The methods commit nothing."""
 
     def __init__(self, db: sqlite3.Connection, partitions: int) -> None:
-        self._db, self.partitions = db, partitions
+        self._db, self._partitions = db, partitions
 
     def adding(
         self, entries: Sequence[Entry], refused: Sequence[RefusedInput], lane: str | None
@@ -49,7 +49,7 @@ class Inputs:
         shares = defaultdict(list)
         for entry in entries:
             subject = getattr(entry.event, "subject", None)
-            shares[partition_of(subject, self.partitions)].append(entry)
+            shares[partition_of(subject, self._partitions)].append(entry)
         rows = [(n, len(share), _ENTRIES.dump_json(share).decode()) for n, share in shares.items()]
         cut = [each._replace(payload=each.payload[:MOST_BYTES]) for each in refused]
         return partial(self.add, rows, cut, lane, now())
@@ -90,8 +90,10 @@ class Inputs:
         query = "SELECT arrived FROM cluster_inputs WHERE partition = ? ORDER BY id LIMIT 1"
         return next((arrived for (arrived,) in self._db.execute(query, (partition,))), None)
 
-    def count(self) -> int:
-        return int(self._db.execute("SELECT total(count) FROM cluster_inputs").fetchone()[0])
+    def counts(self) -> dict[int, int]:
+        """How many events wait for each partition."""
+        query = "SELECT partition, sum(count) FROM cluster_inputs GROUP BY partition"
+        return dict(self._db.execute(query).fetchall())
 
     def holds(self, id: int) -> bool:
         return any(self._db.execute("SELECT 1 FROM cluster_inputs WHERE id = ?", (id,)))

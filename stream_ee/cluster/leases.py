@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
 
@@ -58,17 +58,25 @@ class Lease:
 
 
 @asynccontextmanager
-async def holding(jetstream: JetStream, lease: Lease) -> AsyncIterator[None]:
-    """Wait for a lease, and keep it for as long as the block lasts."""
+async def holding(
+    jetstream: JetStream, lease: Lease, can_work: Callable[[], bool]
+) -> AsyncIterator[None]:
+    """Wait for a lease, and keep it for as long as the block lasts.
+
+    While this worker cannot work, as on a full disk, it lets the lease go rather than hold up all.
+    """
+
+    async def claim() -> bool:
+        return can_work() and await lease.claim()
 
     async def renew() -> None:
         while True:
             await asyncio.sleep(RENEW_SECONDS)
             with suppress(NatsError):
-                await lease.claim()
+                await claim()
 
     # A bucket tells nobody when an entry expires, so there is nothing to wait on.
-    while not await jetstream.retrying(lease.claim):  # noqa: ASYNC110
+    while not await jetstream.retrying(claim):  # noqa: ASYNC110
         await asyncio.sleep(random.uniform(0.002, 0.02))
     renewing = asyncio.create_task(renew())
     try:

@@ -41,6 +41,8 @@ class Overview(NamedTuple):
                 "The workers differ in their model, shadow mode, destinations, timing, retention "
                 "or pseudonym key. So what pages depends on which worker has the subject."
             )
+        if warning := next((each.warning for each in self.workers if each.warning), None):
+            return warning
         if sum(not each.fault for each in self.workers) == 1:
             return "Only one worker is running, so none would take over from it."
         return None

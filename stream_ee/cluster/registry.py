@@ -74,18 +74,15 @@ class Registry:
         entry = await self._read()
         if not entry or now() - entry.cluster.checkpoints[-1].time < every:
             return
-        *dropped, previous = entry.cluster.checkpoints
+        previous = entry.cluster.checkpoints[-1]
         if await self._log.end() == previous.position:
             return
         latest = await self._checkpoints.save(folder)
         entry.cluster.checkpoints = [previous, latest]
-        if latest.position > previous.position and await self._write(*entry):
+        if latest.position >= previous.position and await self._write(*entry):
             await self._log.trim(keep_from=previous.position)
+            await self._checkpoints.keep_only(entry.cluster.checkpoints)
             log.info("Saved a checkpoint", position=latest.position)
-        else:
-            dropped = [latest]
-        for each in dropped:
-            await self._checkpoints.delete(each)
 
     async def _begin(self, settings: Settings, pipeline: Pipeline) -> None:
         """If several workers begin at once, the first to write the entry has begun the cluster."""
@@ -111,8 +108,6 @@ class Registry:
             if (entry := await self._read()) and entry.cluster.id == first.id:
                 mark(folder)
                 log.info("Began a new cluster from this data folder", partitions=partitions)
-            else:
-                await self._checkpoints.delete(checkpoint)
 
     async def _can_follow(self, cluster: Cluster, folder: Path) -> bool:
         """False if the folder is to be replaced, which loses nothing."""

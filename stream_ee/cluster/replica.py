@@ -13,8 +13,6 @@ from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
-from nats.errors import Error as NatsError
-
 from stream_ee.clinical.errors import InputError
 from stream_ee.cluster.changes import Changes, encode
 from stream_ee.cluster.log import Header, Log, OutOfStepError, Record
@@ -22,6 +20,8 @@ from stream_ee.cluster.progress import Progress
 from stream_ee.logs import log
 
 _POLL_SECONDS = 0.25
+_SECONDS_FOR_A_LEADER = 20
+"""How long a newly elected server may take to have the whole log."""
 
 
 @dataclass
@@ -75,6 +75,7 @@ class Replica:
     async def follow(self) -> None:
         """Run until cancelled."""
         await self._log.listen()
+        goal: tuple[float, int] | None = None
         while True:
             self._log.has_grown.clear()
             asked = monotonic()
@@ -83,7 +84,11 @@ class Replica:
                 async with self.paused:
                     await self._take(record)
             if are_the_last:
-                self._complete_at = asked
+                self._complete_at, goal = asked, None
+            elif not goal:  # Under steady load, the end may move on before it is ever reached.
+                goal = monotonic(), await self._log.jetstream.retrying(self._log.end)
+            if goal and self.position >= goal[1]:
+                self._complete_at, goal = goal[0], None
             self._advanced.set()
             self._advanced = asyncio.Event()
             if are_the_last:
@@ -177,7 +182,7 @@ class Replica:
             return OvertakenError()
         try:
             results = [self._changes.make(change) for change in changes]
-        except (InputError, ValueError, sqlite3.IntegrityError) as error:
+        except (InputError, ValueError, OverflowError, sqlite3.IntegrityError) as error:
             self._db.rollback()
             self._progress.advance(position, header.id)
             return error
@@ -189,12 +194,13 @@ class Replica:
 async def check_in_step(log: Log, progress: Progress) -> None:
     """Raise `OutOfStepError` unless the log still has the last record that was applied."""
     position, id = progress.last()
-    record = await log.read(position)
-    if record is None:  # A new leader may not have caught up yet.
-        raise NatsError("the servers' log ends before this worker's copy does")
-    if record.position > position:
+    for _ in range(_SECONDS_FOR_A_LEADER):
+        if record := await log.read(position):
+            break
+        await asyncio.sleep(1)
+    if record and record.position > position:
         raise OutOfStepError("the log has been trimmed past it")
-    if record.header.id != id:
+    if not record or record.header.id != id:
         raise InputError(
             "This data folder holds changes that the NATS servers have lost. See "
             '"If the servers lose data" in docs/cluster.md.'

@@ -13,6 +13,7 @@ from nats.js.errors import KeyNotFoundError
 from nats.js.kv import KeyValue
 from pydantic import BaseModel
 
+from stream_ee.clinical.time import Millis
 from stream_ee.cluster.connection import JetStream
 from stream_ee.cluster.leases import LEASE_SECONDS, RENEW_SECONDS, Lease
 from stream_ee.sources.source import SourceHealth
@@ -30,6 +31,7 @@ class WorkerStatus(BaseModel):
     """What a worker tells the others of itself. It expires as a lease does."""
 
     name: str
+    id: str = ""
     settings: str
     """A digest of the settings that should be the same on every worker."""
     fault: str | None = None
@@ -39,8 +41,11 @@ class WorkerStatus(BaseModel):
     roles: list[str] = []
     devices: SourceHealth | None = None
     """Only from the worker that takes the devices' messages."""
+    devices_heard: Millis = 0
+    """From the same: what the devices sent up to this time is in the log."""
     destinations: dict[str, str | None] | None = None
     """Only from the worker that delivers: what is wrong with each destination."""
+    warning: str | None = None
 
 
 async def find_workers(jetstream: JetStream, bucket: KeyValue) -> list[WorkerStatus]:
@@ -54,7 +59,7 @@ async def find_workers(jetstream: JetStream, bucket: KeyValue) -> list[WorkerSta
     info = await jetstream.api.stream_info(f"KV_{name}", f"$KV.{name}.{_WORKERS}*")
     found = await asyncio.gather(*map(read, info.state.subjects or ()))
     workers = [WorkerStatus.model_validate_json(text) for text in found if text]
-    return sorted(workers, key=lambda worker: worker.name)
+    return sorted(workers, key=lambda worker: (worker.name, worker.id))
 
 
 class Roster:
@@ -121,6 +126,7 @@ class Roster:
         if self._stopping:
             return
         asked, status = monotonic(), self._status()
+        status.id = self._id
         await self._bucket.put(_WORKERS + self._id, status.model_dump_json().encode())
         await asyncio.gather(*(self._renew(lease, status) for lease, _ in self._held.values()))
         self.workers, self._seen_at = await find_workers(self._jetstream, self._bucket), asked
@@ -128,8 +134,10 @@ class Roster:
             listener()
         if status.fault or monotonic() < self._hold_back_until:
             return
-        able = sum(not worker.fault for worker in self.workers)
-        share = math.ceil(len(self._partitions) / max(able, 1))
+        able = [worker.id for worker in self.workers if not worker.fault]
+        if self._id not in able:
+            return
+        share = len(range(able.index(self._id), len(self._partitions), len(able)))
         own = [name for name in self._partitions if self.holds(name)]
         for name in own[share:]:
             self._held[name][0].ending.set()

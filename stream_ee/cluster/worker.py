@@ -12,7 +12,6 @@ from secrets import token_hex
 from nats.js.kv import KeyValue
 
 from stream_ee.clinical.clock import now
-from stream_ee.clinical.time import Millis
 from stream_ee.cluster.changes import Changes, is_call_of
 from stream_ee.cluster.decisions import Decisions, SharedStore
 from stream_ee.cluster.devices import DeviceSource
@@ -72,8 +71,10 @@ class Worker(BaseDaemon):
         self.name = settings.worker_name or f"{socket.gethostname()}:{settings.address[1]}"
         self.notifier.on_duty = lambda: False
         self.processor = ClusterInbox(store, self.replica, inputs, self._observe)
-        self._device_inbox = DeviceInbox(store, self.replica, inputs, self._observe)
-        self._devices_heard: Millis = 0
+        self._device_inbox = DeviceInbox(
+            store, self.replica, inputs, self._observe, lambda n: n not in self._unmonitored
+        )
+        self._devices_heard = now()
         around = Surroundings(
             partitions=partitions,
             settings=settings,
@@ -169,7 +170,14 @@ class Worker(BaseDaemon):
         return self._partitions[partition_of(subject, len(self._partitions))]
 
     def _lock(self, name: str) -> AbstractAsyncContextManager[None]:
-        return holding(self._jetstream, Lease(self._leases, f"lock-{name}", token_hex(8)))
+        lease = Lease(self._leases, f"lock-{name}", token_hex(8))
+        return holding(self._jetstream, lease, lambda: not self._unfitness())
+
+    def _unfitness(self) -> str | None:
+        """Why this worker should leave all work to the others, while it should."""
+        if self.store_fault:
+            return f"its data folder cannot be written: {self.store_fault}"
+        return "it cannot keep up with the log" if self.replica.lag > _GIVE_UP_SECONDS else None
 
     async def _follow(self, applied: Applied) -> None:
         """Bring what is in memory up to date with a record that has just been stored."""
@@ -191,24 +199,24 @@ class Worker(BaseDaemon):
     def _status(self) -> WorkerStatus:
         roles = [role for role in (DEVICES, DELIVERY, UPKEEP) if self._roster.holds(role)]
         status = WorkerStatus(name=self.name, settings=self._settings_digest)
-        if self.store_fault:
-            status.fault = f"its data folder cannot be written: {self.store_fault}"
-        elif self.replica.lag > _GIVE_UP_SECONDS:
-            status.fault = "it cannot keep up with the cluster's log"
-        else:
+        status.fault = self._unfitness()
+        if not status.fault:
             status.partitions = [each.number for each in self._partitions if each.is_owned_here]
             status.roles = roles
         if DEVICES in status.roles:
             health = self._devices.health()
             status.devices = health._replace(fault=self.supervisor.failure(DEVICES) or health.fault)
+            status.devices_heard = self._devices.confirmed
+        if UPKEEP in status.roles and (failure := self.supervisor.failure(UPKEEP)):
+            status.warning = f"{self.name} cannot save checkpoints or apply retention: {failure}."
         if DELIVERY in status.roles:
             status.destinations = {each.name: each.error for each in self.notifier.status()}
         return status
 
     def _review(self) -> None:
         overview = self.overview
-        if self.is_in_touch and overview.devices and not overview.devices.fault:
-            self._devices_heard = now()
+        for each in overview.workers:
+            self._devices_heard = max(self._devices_heard, each.devices_heard)
         unknown = overview.unowned if self.is_in_touch else set(range(overview.partitions))
         changed, self._unmonitored = self._unmonitored ^ unknown, unknown
         self._tell_watchers([name for number in changed for name in self.engines[number].subjects])

@@ -3,6 +3,7 @@
 import io
 import shutil
 import zipfile
+from contextlib import closing
 
 import pytest
 
@@ -125,6 +126,15 @@ def test_an_erased_subject_leaves_every_worker_the_log_and_the_checkpoints(clust
     assert not is_gone()
     until(is_gone, pause=0.5)
     assert away.start().rows("SELECT name FROM subjects") == [("ann",)]
+
+
+def test_a_folder_that_holds_what_the_servers_have_lost_is_not_overwritten(cluster):
+    worker = cluster.start("a")
+    worker.stop()
+    with closing(database.write(worker.folder)) as db, db:
+        db.execute("UPDATE cluster_records SET id = 'lost ' || id")
+    with pytest.raises(InputError, match="servers have lost"):
+        worker.start()
 
 
 def test_a_workers_folder_begins_a_new_cluster_after_the_servers_are_lost(

@@ -1,12 +1,21 @@
 """What happens to a partition as its owner stops, stands still or is cut off."""
 
+import asyncio
+import json
 import sqlite3
+import threading
+import time
+from contextlib import AsyncExitStack
 from functools import partial
 
 import pytest
+from paho.mqtt.publish import single
 
+from stream_ee.clinical.clock import now
+from stream_ee.clinical.time import iso
 from stream_ee.cluster import worker as worker_module
 from stream_ee.cluster.replica import OvertakenError
+from stream_ee.events.inputs import Reading
 from stream_ee.store.users import User
 from tests.cluster.workers import PARTITIONS, Workers
 from tests.processes import until
@@ -77,17 +86,67 @@ def test_a_subject_with_no_owner_shows_as_unmonitored_and_never_as_low(cluster, 
 def test_a_worker_with_a_full_disk_leaves_the_ward_to_the_other(cluster, receiver):
     a, b = cluster.start("a"), cluster.start("b")
     a.token()
-    a.on_loop(lambda: a.daemon.store.db.execute("PRAGMA query_only = ON"))
+
+    async def fill_the_disk_during_an_action():
+        await action.enter_async_context(a.daemon.store.writer.exclusive("page"))
+        a.daemon.store.db.execute("PRAGMA query_only = ON")
+
+    action = AsyncExitStack()
+    a.on_loop(fill_the_disk_during_an_action)
     b.feed(*(each for name in SUBJECTS for each in readings(name, *[WELL | {"hr": ALERT}] * 2)))
     until(lambda: len(receiver.got(condition="sepsis")) == len(SUBJECTS))
     assert "cannot be written" in a.get("status")["fault"]
     assert a.post("markers", subject=SUBJECTS[0], label="turned").status_code == 503
+    b.do("markers", subject=SUBJECTS[0], label="turned")
 
     a.on_loop(lambda: a.daemon.store.db.execute("PRAGMA query_only = OFF"))
+    a.on_loop(action.aclose)
     cluster.settle()
     cluster.agree()
     assert a.tiles() == b.tiles()
     assert len(receiver.attempts) == len(SUBJECTS)
+
+
+def test_three_workers_share_four_partitions_with_none_idle(cluster):
+    *_, last = (cluster.start(name) for name in "abc")
+    assert [len(each.partitions) for each in last.daemon.overview.workers] == [2, 1, 1]
+
+
+def test_no_subject_is_silent_while_the_devices_messages_wait(cluster, receiver, monkeypatch):
+    held = threading.Event()
+    a = cluster.start("a", expected_interval_minutes=1 / 60)
+    monkeypatch.setattr(a.daemon._device_inbox, "_has_room", held.is_set)
+    a.feed(Reading(subject="ann", time=now(), values=WELL))
+    body = json.dumps({"time": iso(now()), "values": WELL})
+    single(
+        f"{cluster.prefix}/ann/readings",
+        body,
+        1,
+        port=cluster.servers.all[0].mqtt_port,
+        hostname="127.0.0.1",
+    )
+    time.sleep(5)  # Twice the time after which a subject is overdue.
+    assert not a.rows("SELECT * FROM alerts")
+    held.set()
+    until(lambda: receiver.got(condition="no_data"))
+    assert len(a.rows("SELECT * FROM assessments")) == 2
+
+
+def test_a_task_that_is_asking_the_servers_can_always_be_cancelled(cluster):
+    a = cluster.start("a")
+
+    async def ask_for_ever():
+        while True:
+            await a.daemon.log.read(1)
+
+    async def cancel_with_a_reply_on_its_way():
+        asking = asyncio.create_task(ask_for_ever())
+        await a.daemon.log.end()
+        asking.cancel()
+        await asyncio.wait([asking], timeout=10)
+        return asking.cancelled()
+
+    assert all(a.on_loop(cancel_with_a_reply_on_its_way) for _ in range(200))
 
 
 def test_a_worker_that_loses_the_servers_says_so(servers, tmp_path, receiver, monkeypatch):

@@ -53,7 +53,7 @@ class Workers:
         self.prefix, self._folder = f"test-{secrets.token_hex(4)}", folder
         self._settings = {"broker": servers.url, "prefix": self.prefix, "partitions": PARTITIONS}
         self._settings |= settings
-        self.all, self.tokens = [], {}
+        self.servers, self.all, self.tokens = servers, [], {}
 
     def make(self, name, folder=None, **settings):
         given = self._settings | {"worker_name": name} | settings
