@@ -8,6 +8,7 @@ from nats.js.errors import NotFoundError
 
 from stream_ee.cluster.connection import JetStream, NatsAddress
 from stream_ee.cluster.devices import subjects_under
+from stream_ee.cluster.leases import LeaseBucket
 from stream_ee.cluster.roster import find_workers
 from stream_ee.daemon.checkup import CheckResult
 from stream_ee.daemon.settings import Settings
@@ -26,8 +27,9 @@ async def check_cluster(settings: Settings) -> CheckResult:
             await jetstream.api.account_info()
             state = "no cluster yet, so this worker's data folder would begin one"
             with suppress(NotFoundError):
-                leases = await jetstream.api.key_value(jetstream.name("leases"))
-                names = [worker.name for worker in await find_workers(jetstream, leases)]
+                entries = await jetstream.api.key_value(jetstream.name("leases"))
+                leases = LeaseBucket(jetstream, entries)
+                names = [worker.name for worker in await find_workers(leases)]
                 state = f"workers running: {', '.join(names) or 'none'}"
     except NatsError as error:
         return CheckResult(f"NATS servers {address}", f"JetStream does not answer: {error}")

@@ -5,6 +5,7 @@ import random
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
+from typing import Self
 
 from nats.errors import Error as NatsError
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
@@ -16,12 +17,41 @@ LEASE_SECONDS = 5
 RENEW_SECONDS = 1
 
 
-class Lease:
-    """The entry holds its holder's id, or nothing once it is released."""
+class LeaseBucket:
+    def __init__(self, jetstream: JetStream, entries: KeyValue) -> None:
+        self.jetstream, self.entries = jetstream, entries
+        name = jetstream.name("leases")
+        self._stream, self._subjects = f"KV_{name}", f"$KV.{name}."
 
-    def __init__(self, bucket: KeyValue, key: str, holder: str) -> None:
+    @classmethod
+    async def open(cls, jetstream: JetStream) -> Self:
+        return cls(jetstream, await jetstream.bucket("leases", LEASE_SECONDS))
+
+    async def get(self, key: str) -> KeyValue.Entry | None:
+        with suppress(KeyNotFoundError):
+            return await self.entries.get(key)
+        return None
+
+    async def keys(self, pattern: str) -> list[str]:
+        """`KeyValue.keys` would create a consumer each time, which an election can hold up."""
+        info = await self.jetstream.api.stream_info(self._stream, self._subjects + pattern)
+        return [subject.removeprefix(self._subjects) for subject in info.state.subjects or ()]
+
+    async def remove(self, key: str, revision: int) -> None:
+        """Remove an entry, unless it is newer than this revision.
+
+        `KeyValue.delete` leaves a marker, which the next holder would have to update. And NATS 2.9
+        lets two updates of one revision both succeed, though never two creations.
+        """
+        await self.jetstream.api.purge_stream(self._stream, revision + 1, self._subjects + key)
+
+
+class Lease:
+    """The entry holds its holder's id."""
+
+    def __init__(self, bucket: LeaseBucket, key: str, holder: str) -> None:
         self._bucket, self._key, self._holder = bucket, key, holder.encode()
-        self._renewed = -float("inf")
+        self._renewed, self._revision = -float("inf"), 0
         self.ending = asyncio.Event()
         """Set when whatever is done under this lease should stop."""
 
@@ -32,29 +62,19 @@ class Lease:
     async def claim(self) -> bool:
         """Take the lease or renew it. False if another has it."""
         asked = monotonic()
-        if claimed := await self._replace(self._holder, (self._holder, None)):
-            self._renewed = asked
-        return claimed
+        while not (entry := await self._bucket.get(self._key)) or entry.value == self._holder:
+            with suppress(KeyWrongLastSequenceError):  # It was taken, or expired, since we looked.
+                last = entry.revision if entry else 0
+                self._revision = await self._bucket.entries.update(self._key, self._holder, last)
+                self._renewed = asked
+                return True
+        return False
 
     async def release(self) -> None:
         """If the servers do not answer, it is left to expire."""
         self.ending.set()
         with suppress(NatsError):
-            await self._replace(b"", (self._holder,))
-
-    async def _replace(self, new: bytes, expected: tuple[bytes | None, ...]) -> bool:
-        while True:
-            try:
-                entry = await self._bucket.get(self._key)
-                value, revision = entry.value or None, entry.revision
-            except KeyNotFoundError:
-                value, revision = None, 0
-            if value not in expected:
-                return False
-            with suppress(KeyWrongLastSequenceError):  # It changed or expired since we looked.
-                await self._bucket.update(self._key, new, revision)
-                return True
-            await asyncio.sleep(0.005)
+            await self._bucket.remove(self._key, self._revision)
 
 
 @asynccontextmanager

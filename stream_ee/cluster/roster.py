@@ -9,13 +9,10 @@ from time import monotonic
 from typing import TypeAlias
 
 from nats.errors import Error as NatsError
-from nats.js.errors import KeyNotFoundError
-from nats.js.kv import KeyValue
 from pydantic import BaseModel
 
 from stream_ee.clinical.time import Millis
-from stream_ee.cluster.connection import JetStream
-from stream_ee.cluster.leases import LEASE_SECONDS, RENEW_SECONDS, Lease
+from stream_ee.cluster.leases import LEASE_SECONDS, RENEW_SECONDS, Lease, LeaseBucket
 from stream_ee.sources.source import SourceHealth
 
 Duty: TypeAlias = Callable[[Lease], Awaitable[None]]
@@ -48,17 +45,9 @@ class WorkerStatus(BaseModel):
     warning: str | None = None
 
 
-async def find_workers(jetstream: JetStream, bucket: KeyValue) -> list[WorkerStatus]:
-    async def read(subject: str) -> bytes | None:
-        with suppress(KeyNotFoundError):
-            return (await bucket.get(subject.split(".", 2)[2])).value
-        return None
-
-    name = jetstream.name("leases")
-    # `bucket.keys()` would create a consumer each time, which takes every server's leader.
-    info = await jetstream.api.stream_info(f"KV_{name}", f"$KV.{name}.{_WORKERS}*")
-    found = await asyncio.gather(*map(read, info.state.subjects or ()))
-    workers = [WorkerStatus.model_validate_json(text) for text in found if text]
+async def find_workers(bucket: LeaseBucket) -> list[WorkerStatus]:
+    found = await asyncio.gather(*map(bucket.get, await bucket.keys(f"{_WORKERS}*")))
+    workers = [WorkerStatus.model_validate_json(e.value) for e in found if e and e.value]
     return sorted(workers, key=lambda worker: (worker.name, worker.id))
 
 
@@ -67,13 +56,12 @@ class Roster:
 
     def __init__(
         self,
-        jetstream: JetStream,
-        bucket: KeyValue,
+        bucket: LeaseBucket,
         partitions: Mapping[str, Duty],
         roles: Mapping[str, Duty],
         status: Callable[[], WorkerStatus],
     ) -> None:
-        self._jetstream, self._bucket, self._status = jetstream, bucket, status
+        self._bucket, self._status = bucket, status
         self._partitions, self._roles = partitions, roles
         self._id = secrets.token_hex(8)
         self._held: dict[str, tuple[Lease, asyncio.Task[None]]] = {}
@@ -104,7 +92,7 @@ class Roster:
                 try:
                     await self._review(duties)
                 except NatsError as error:
-                    await self._jetstream.recover(error)
+                    await self._bucket.jetstream.recover(error)
                     self._hold_back_until = monotonic() + _HOLD_BACK_SECONDS
                     continue
                 with suppress(TimeoutError):
@@ -116,20 +104,20 @@ class Roster:
         self._stopping = True
         with suppress(NatsError, TimeoutError):
             async with asyncio.timeout(_STOP_SECONDS):
-                await self._bucket.put(_WORKERS + self._id, b"")
+                await self._bucket.entries.put(_WORKERS + self._id, b"")
                 for lease, _ in self._held.values():
                     lease.ending.set()
                 await asyncio.gather(*(task for _, task in self._held.values()))
-                await self._bucket.put(_WORKERS + self._id, b"")
+                await self._bucket.entries.put(_WORKERS + self._id, b"")
 
     async def _review(self, duties: asyncio.TaskGroup) -> None:
         if self._stopping:
             return
         asked, status = monotonic(), self._status()
         status.id = self._id
-        await self._bucket.put(_WORKERS + self._id, status.model_dump_json().encode())
+        await self._bucket.entries.put(_WORKERS + self._id, status.model_dump_json().encode())
         await asyncio.gather(*(self._renew(lease, status) for lease, _ in self._held.values()))
-        self.workers, self._seen_at = await find_workers(self._jetstream, self._bucket), asked
+        self.workers, self._seen_at = await find_workers(self._bucket), asked
         for listener in self.listeners:
             listener()
         if status.fault or monotonic() < self._hold_back_until:

@@ -7,7 +7,7 @@ from stream_ee.clinical.profile import load_profile
 from stream_ee.cluster.backend import WorkerBackend
 from stream_ee.cluster.connection import JetStream, NatsAddress
 from stream_ee.cluster.devices import DeviceClient, DeviceSource
-from stream_ee.cluster.leases import LEASE_SECONDS
+from stream_ee.cluster.leases import LeaseBucket
 from stream_ee.cluster.log import Log
 from stream_ee.cluster.registry import Registry
 from stream_ee.cluster.roster import find_workers
@@ -42,9 +42,9 @@ async def serving_as_worker(settings: Settings) -> AsyncIterator[Served[Worker]]
         if jetstream.copies == 1:
             log.warning("There is one NATS server, so its loss would stop the cluster")
 
-        leases = await jetstream.bucket("leases", LEASE_SECONDS)
+        leases = await LeaseBucket.open(jetstream)
         registry = await Registry.open(jetstream, cluster_log)
-        others = await jetstream.retrying(lambda: find_workers(jetstream, leases))
+        others = await jetstream.retrying(lambda: find_workers(leases))
         cluster = await registry.join(settings, pipeline, others_run=bool(others))
         store = stack.enter_context(open_store(settings.data_dir, pipeline))
         worker = Worker(

@@ -9,15 +9,13 @@ from functools import partial
 from hashlib import sha256
 from secrets import token_hex
 
-from nats.js.kv import KeyValue
-
 from stream_ee.clinical.clock import now
 from stream_ee.cluster.changes import Changes, is_call_of
 from stream_ee.cluster.decisions import Decisions, SharedStore
 from stream_ee.cluster.devices import DeviceSource
 from stream_ee.cluster.inbox import ClusterInbox, ClusterWriter, DeviceInbox
 from stream_ee.cluster.inputs import Added, Inputs, partition_of
-from stream_ee.cluster.leases import LEASE_SECONDS, Lease, holding
+from stream_ee.cluster.leases import LEASE_SECONDS, Lease, LeaseBucket, holding
 from stream_ee.cluster.log import Log
 from stream_ee.cluster.overview import DELIVERY, DEVICES, UPKEEP, Overview
 from stream_ee.cluster.partition import Partition, Surroundings
@@ -53,7 +51,7 @@ class Worker(BaseDaemon):
         pipeline: Pipeline,
         store: Store,
         log: Log,
-        leases: KeyValue,
+        leases: LeaseBucket,
         registry: Registry,
         devices: DeviceSource,
         partitions: int,
@@ -91,7 +89,6 @@ class Worker(BaseDaemon):
         )
         self._partitions = [Partition(number, around) for number in range(partitions)]
         self._roster = Roster(
-            self._jetstream,
             leases,
             {each.name: partial(self._own, each) for each in self._partitions},
             {

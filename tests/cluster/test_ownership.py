@@ -14,7 +14,10 @@ from paho.mqtt.publish import single
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import iso
 from stream_ee.cluster import worker as worker_module
+from stream_ee.cluster.connection import JetStream, NatsAddress
+from stream_ee.cluster.leases import Lease, LeaseBucket
 from stream_ee.cluster.replica import OvertakenError
+from stream_ee.daemon.settings import Settings
 from stream_ee.events.inputs import Reading
 from stream_ee.store.users import User
 from tests.cluster.workers import PARTITIONS, Workers
@@ -45,6 +48,20 @@ def test_of_two_records_that_follow_the_same_one_only_the_first_counts(cluster):
     add(a, "third")
     cluster.agree()
     assert b.rows("SELECT name FROM users") == [("first",), ("third",)]
+
+
+async def test_of_those_who_claim_a_released_lease_together_one_gets_it(shared_servers):
+    async with AsyncExitStack() as stack:
+        buckets = []
+        for server in shared_servers.all:
+            address = NatsAddress(Settings(profile="human", broker=server.url))
+            jetstream = await stack.enter_async_context(JetStream.at(address, "claims"))
+            buckets.append(await LeaseBucket.open(jetstream))
+        for turn in range(100):
+            leases = [Lease(each, "it", f"{turn} {n}") for n, each in enumerate(buckets)]
+            claimed = await asyncio.gather(*(lease.claim() for lease in leases))
+            assert sum(claimed) == 1
+            await leases[claimed.index(True)].release()
 
 
 def test_a_record_that_was_appended_twice_counts_once(cluster, monkeypatch):
