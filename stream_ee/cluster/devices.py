@@ -23,6 +23,8 @@ from nats.js.errors import NotFoundError
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
+from stream_ee.clinical.time import Millis
+from stream_ee.cluster.connection import CancellableClient
 from stream_ee.events.inputs import BROKER
 from stream_ee.formats.messages.parse import Parser
 from stream_ee.logs import log
@@ -47,7 +49,7 @@ _PULL = {"no_wait": True, "expires": int(_PULL_EXPIRES * 1e9)}
 _NO_MORE = ("404", "408")
 
 
-class DeviceClient(Client):
+class DeviceClient(CancellableClient):
     """A client that survives a topic that is not UTF-8, which the server lets through."""
 
     def _build_message(self, sid: int, subject: bytes, *rest: Any) -> Msg:
@@ -84,6 +86,8 @@ class DeviceSource:
         # A name may hold no slash, and a consumer with % in its name never answers.
         self._consumer = "stream-ee-devices-" + quote(prefix, safe="").replace("%", "=")
         self._fault: str | None = "not started yet"
+        self.confirmed: Millis = 0
+        """What the devices sent up to this time has been stored."""
         self._stored: deque[set[tuple[int, int]]] = deque(maxlen=8)
         """The ids in the latest batches, which come again if their acknowledgements are lost."""
 
@@ -183,12 +187,14 @@ class DeviceSource:
             for request in count():
                 # The repeats come by themselves, as a new message may be undeliverable again.
                 most, repeats = min(repeats, BATCH) or BATCH, 0
+                asked = now()
                 if batch := await self._pull(f"{address}.{request}", replies, most):
                     first = expected or batch[0].number
                     expected = first + len(batch)
                     if [delivery.number for delivery in batch] != list(range(first, expected)):
                         return
                     await self._store(inbox, batch)
+                self.confirmed = max(self.confirmed, batch[-1].id[1] // 10**6 if batch else asked)
                 backlog -= len(batch)
                 if self._fault and (backlog <= 0 or not batch):
                     log.info("Taking MQTT messages", broker=self._address)
