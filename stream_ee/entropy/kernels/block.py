@@ -52,10 +52,12 @@ def write_products(filled: Floats, products: Floats, lane: int) -> None:
         for i in range(n):
             filled[i, j] = abs(filled[i, j] - mean)
         for k in range(j + 1):
-            total = 0.0
-            for i in range(n):
-                total += filled[i, j] * filled[i, k]
-            products[j, k, lane] = total
+            products[j, k, lane] = 0.0
+    for i in range(n):
+        for j in range(width):
+            distance = filled[i, j]
+            for k in range(j + 1):
+                products[j, k, lane] += distance * filled[i, k]
 
 
 @compiled(_nrt=False)
