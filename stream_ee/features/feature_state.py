@@ -110,11 +110,8 @@ class FeatureState:
         if saved.basis != self._basis() or len(saved.slots) < 2:
             return self.update(stay, -FOREVER)
         state, rows = self._state, len(saved.slots)
-        state.cursor[:], state.slots[:rows], state.table[:rows] = (
-            saved.cursor,
-            saved.slots,
-            saved.table,
-        )
+        state.slots[:rows], state.table[:rows] = saved.slots, saved.table
+        state.cursor[:] = saved.cursor
         state.cursor[SUMMED] = 0
         self._review, self._log = self._review.over(saved.saves), saved.log
         # The open slot's values were not saved. Going back to the slot before takes them in again.

@@ -101,6 +101,7 @@ class _InnerLibrary(_Library):
 
 
 class _OuterLibrary(_Library):
+    _linking_libraries: list[Any]
     lean: bool
     """It makes no array, so there are no reference counts for numba's own passes to remove."""
 
