@@ -45,7 +45,7 @@ class _Run(NamedTuple):
 def measure(data: Path) -> Iterator[Figure]:
     messages = [
         (topic("stream-ee", each.subject, "readings"), payload(each, HUMAN)[1])
-        for each in readings(data, 1000, 48, now(), HOUR)
+        for each in readings(data, 1000, 24, now(), HOUR)
     ]
     one, two = _throughput(messages, 1), _throughput(messages, 2)
     detail = f"one worker: {one}; two: {two}"
@@ -54,7 +54,7 @@ def measure(data: Path) -> Iterator[Figure]:
     )
     work = "the busier of two workers' CPU time for a reading, beside one worker's"
     yield Figure(work, two.workers[0] / one.workers[0], 1, at_most=True, detail="the same runs")
-    yield _one_connection(messages[:5000])
+    yield _one_connection(messages[:3000])
     yield from _pauses(data)
 
 

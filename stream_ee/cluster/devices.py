@@ -39,13 +39,12 @@ _STORED = "$MQTT.msgs."
 _ACK_WAIT = 0.5
 """It can be shorter than storing takes, since nothing is delivered again until we ask."""
 _PULL_EXPIRES = 0.5
+_REPEATS_EXPIRE = 2
 _PULL_TIMEOUT = 3
 _REQUEST_TIMEOUT = 1
 _PAUSE = 0.25
 _PREPARE_TIMEOUT = 60
 
-_PULL = {"no_wait": True, "expires": int(_PULL_EXPIRES * 1e9)}
-"""With both options, the server waits for one message and then sends all that it has."""
 _NO_MORE = ("404", "408")
 
 
@@ -185,17 +184,15 @@ class DeviceSource:
         address = self._client.new_inbox()
         async with self._subscribed(f"{address}.*", replies.put):
             for request in count():
-                # The repeats come by themselves, as a new message may be undeliverable again.
-                most, repeats = min(repeats, BATCH) or BATCH, 0
                 asked = now()
-                if batch := await self._pull(f"{address}.{request}", replies, most):
+                if batch := await self._pull(f"{address}.{request}", replies, repeats):
                     first = expected or batch[0].number
                     expected = first + len(batch)
                     if [delivery.number for delivery in batch] != list(range(first, expected)):
                         return
                     await self._store(inbox, batch)
                 self.confirmed = max(self.confirmed, batch[-1].id[1] // 10**6 if batch else asked)
-                backlog -= len(batch)
+                backlog, repeats = backlog - len(batch), 0
                 if self._fault and (backlog <= 0 or not batch):
                     log.info("Taking MQTT messages", broker=self._address)
                     self._fault = None
@@ -236,21 +233,29 @@ class DeviceSource:
                     rest += 1
         return rest
 
-    async def _pull(self, reply: str, replies: asyncio.Queue[Msg], most: int) -> list[_Delivery]:
-        """The timeout also drops what a worker was sent just before it froze."""
+    async def _pull(self, reply: str, replies: asyncio.Queue[Msg], repeats: int) -> list[_Delivery]:
+        """The next batch. Any repeats come by themselves, and are given time to come whole.
+
+        The timeout also drops what a worker was sent just before it froze.
+        """
+        most, seconds = min(repeats, BATCH) or BATCH, _REPEATS_EXPIRE if repeats else _PULL_EXPIRES
+        # With both options, the server waits for one message and then sends all that it has.
+        request = json.dumps({"batch": most, "no_wait": True, "expires": int(seconds * 1e9)})
+        subject = f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{self._consumer}"
         batch: list[_Delivery] = []
         async with asyncio.timeout(_PULL_TIMEOUT):
-            request = f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{self._consumer}"
-            await self._client.publish(request, json.dumps(_PULL | {"batch": most}).encode(), reply)
-            while len(batch) < most:
-                message = await replies.get()
-                if message.reply:
-                    batch.append(_Delivery.of(message))
-                elif message.subject == reply:
-                    status = message.headers or {}
-                    if status.get("Status") in _NO_MORE:
-                        break
-                    raise NatsError(status.get("Description", "the queue has no leader"))
+            while not batch:
+                await self._client.publish(subject, request.encode(), reply)
+                # A request that expires while the server is busy with it ends without a word.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds + _PAUSE):
+                        while len(batch) < most:
+                            message = await replies.get()
+                            if message.reply:
+                                batch.append(_Delivery.of(message))
+                            elif message.subject == reply:
+                                _check_status(message)
+                                return batch
         return batch
 
     async def _store(self, inbox: Inbox, batch: Sequence[_Delivery]) -> None:
@@ -279,6 +284,12 @@ class DeviceSource:
         finally:
             with suppress(NatsError):
                 await subscription.unsubscribe()
+
+
+def _check_status(message: Msg) -> None:
+    status = message.headers or {}
+    if status.get("Status") not in _NO_MORE:
+        raise NatsError(status.get("Description", "the queue has no leader"))
 
 
 def _deliveries(info: ConsumerInfo) -> int:

@@ -86,7 +86,9 @@ class Cluster:
         if len(self.workers) == 1:
             until(lambda: worker.status() == 200)
             add = ["user", "add", "ann", "--role", "responder", "--data-dir", worker.folder]
-            token = subprocess.check_output([STREAM_EE, *add], text=True).strip()
+            token = subprocess.check_output(
+                [STREAM_EE, *add], text=True, stderr=subprocess.PIPE
+            ).strip()
             self.page.headers["authorization"] = f"Bearer {token}"
         return worker
 

@@ -11,6 +11,7 @@ import aiomqtt
 import pytest
 import trustme
 from nats.errors import Error as NatsError
+from paho.mqtt.publish import multiple
 from stream_ee_sim.replay import replay
 from stream_ee_sim.schedule import Schedule
 from stream_ee_sim.swine import simulate_cohort
@@ -24,7 +25,8 @@ from stream_ee.cluster.local import Servers
 from stream_ee.formats.messages.parse import Parser
 from stream_ee.formats.read import read_recordings
 from stream_ee.sources.broker import Broker
-from tests.processes import DEPLOY, eventually
+from tests.daemon.feeds import kidney_injury
+from tests.processes import DEPLOY, eventually, until
 
 SWINE = load_profile("swine")
 START = (now() - DAY) // SECOND * SECOND
@@ -151,6 +153,28 @@ async def test_lost_deliveries_and_acknowledgements_change_neither_order_nor_cou
     async with running(source) as inbox:
         await eventually(lambda: client.acknowledgements >= 13)
         assert inbox.seconds == list(range(10))
+
+
+class UnansweredClient(DeviceClient):
+    """Never hears that a request has ended, which a busy server may not say."""
+
+    async def _process_msg(self, sid, subject, reply, data, headers):
+        if not (headers or b"").startswith(b"NATS/1.0 408"):
+            await super()._process_msg(sid, subject, reply, data, headers)
+
+
+async def test_a_backlog_drains_in_order_after_a_restart_though_batches_end_without_a_word(
+    shared_servers, sources, prefix
+):
+    source = await sources(shared_servers.url, client=UnansweredClient())
+    await publish(shared_servers.all[0], prefix, range(600))
+    stuck = Inbox()
+    stuck.open.clear()
+    async with running(source, stuck):
+        await eventually(lambda: stuck.batches)
+    async with running(source) as inbox:
+        await eventually(lambda: 599 in inbox.seconds)
+    assert inbox.seconds == list(range(600))
 
 
 async def test_each_message_is_taken_once_whatever_its_qos(shared_servers, sources, prefix):
@@ -291,6 +315,20 @@ async def test_the_deployed_servers_let_each_user_do_only_its_own_work(deployed,
             await publish(servers.all[0], "stream-ee", [3], **stranger)
     with pytest.raises(NatsError, match="Authorization Violation"):
         await sources(url, tls=tls, user="interface", password="interface!", allow_reconnect=False)
+
+
+def test_a_worker_with_the_deployed_settings_pages(deployed, daemons, receiver):
+    folder, servers, tls = deployed
+    (folder / "secrets/broker-password").write_text("worker!")
+    (folder / "secrets/webhook-secret").write_text(receiver.secret)
+    config = folder / "stream-ee.toml"
+    config.write_text(config.read_text().replace("https://pager.example.org/ward", receiver.url))
+    worker = daemons("--config", config, "--broker", servers.url.replace("nats:", "tls:")).start()
+    messages = [(topic, json.dumps(body), 1) for topic, body in kidney_injury("ann")]
+    user = {"username": "interface", "password": "interface!"}
+    multiple(messages, "localhost", servers.all[0].mqtt_port, auth=user, tls=tls)
+    until(lambda: receiver.got(subject="ann", condition="aki"))
+    assert worker.stop() == 0
 
 
 def test_the_deployed_service_reads_its_variables_and_connects_to_its_server(deployed):
