@@ -13,6 +13,7 @@ from tests.public_data import unpack
 
 TOPICS = (
     "entropy",
+    "features",
     "reading",
     "score",
     "engine",
