@@ -240,7 +240,7 @@ def _large_folder(files: Sequence[Path], scratch: Path) -> Iterator[Figure]:
         folder.mkdir()
         for file in files[:count]:
             (folder / file.name).symlink_to(file.resolve())
-        runs.append(cost_of([*_SCORE, folder, "--out", scratch / "scores.csv"]))
+        runs.append(cost_of([*_SCORE, folder, "--out", scratch / f"{count}.csv"]))
     (small, *_), (large, busy, seconds, _) = runs
     yield Figure(
         "score, memory for 30,000 stays beside 3,000",
