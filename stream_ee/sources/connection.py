@@ -128,8 +128,10 @@ class Connection:
             for message in batch:
                 self._client.ack(message.mid, message.qos)
             if len(batch) >= BATCH:
-                # Lets deliveries and the page take several turns of the loop during a backlog.
-                await asyncio.sleep(0.005)
+                # In a backlog, deliveries and the page get only these turns of the loop. One
+                # longer pause would give them fewer, as a busy turn outlasts it.
+                for _ in range(3):
+                    await asyncio.sleep(0.001)
 
     def _ping(self) -> None:
         # paho sends PINGREQ only on its own slow schedule. A broker must also answer an
