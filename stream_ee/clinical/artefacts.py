@@ -36,7 +36,7 @@ _OXYGENATED_AT, _PULSE_AT, _FLAT_LEVEL = range(3)
 """The last row: when SpO₂ was last good, when the line last showed a pulse, and its flat level."""
 
 CHECKED = ("sbp", "map", "dbp", "spo2", "resp", "hr", "temp")
-_SBP, _MAP, _DBP, _SPO2, _RESP, _HR = range(6)
+_SBP, _MAP, _DBP, _SPO2, _RESP, HR = range(6)
 
 _FILE = tomllib.loads(files(__package__).joinpath("rules/artefacts.toml").read_text("utf-8"))
 _SHARED = _FILE["line"] | _FILE["signs"]
@@ -189,7 +189,7 @@ def _is_confirmed(sensors: Sensors, latest: Latest, i: int, time: float) -> bool
         other, its_doubt = sensors[j], latest[sensors[j]["channel"], DOUBT]
         apart = other["sensor"] != rule["sensor"] and (its_doubt <= SUDDEN or its_doubt == doubt)
         # When breathing has stopped and then the heart does, they did not lose one lead together.
-        in_turn = i == _HR and j == _RESP and doubt == NO_SIGNAL and its_doubt == BELIEVED
+        in_turn = i == HR and j == _RESP and doubt == NO_SIGNAL and its_doubt == BELIEVED
         if apart or in_turn:
             value = _sent_since(sensors[j], latest, recently)
             supported |= value < other["critical_below"] or value > other["critical_above"]
@@ -197,12 +197,19 @@ def _is_confirmed(sensors: Sensors, latest: Latest, i: int, time: float) -> bool
         return bool(doubt == SUDDEN and (supported or lasted >= rule["minutes"] * MINUTE))
 
     alive_at = max(latest[-1, _OXYGENATED_AT], latest[-1, _PULSE_AT])
-    # The heart goes on beating for a while after breathing has stopped.
-    disproved_at = latest[-1, _OXYGENATED_AT] if i == _RESP else alive_at
-    if time - disproved_at <= rule["together_seconds"] * SECOND:
+    if time - disproved_at(sensors, latest, channel) <= rule["together_seconds"] * SECOND:
         return False
     comparable = time - latest[channel, TIME] <= rule["compared_minutes"] * MINUTE
     was_failing = comparable and latest[channel, VALUE] < rule["critical_below"]
     wait = rule["no_signal_minutes"] * MINUTE
     lifeless = min(lasted, time - alive_at) >= wait and alive_at < latest[channel, SENT_BEFORE]
     return bool(supported or was_failing or lifeless)
+
+
+@compiled(_nrt=False)
+def disproved_at(sensors: Sensors, latest: Latest, channel: int) -> float:
+    """When a sign of life last showed that this channel cannot truly be zero."""
+    # The heart goes on beating for a while after breathing has stopped.
+    if channel == sensors[_RESP]["channel"]:
+        return float(latest[-1, _OXYGENATED_AT])
+    return float(max(latest[-1, _OXYGENATED_AT], latest[-1, _PULSE_AT]))

@@ -2,8 +2,8 @@
 
 A *run* is a stretch of values beyond one limit. It is *pending* until it counts, and then *firing*
 until it ends. Any firing run makes the level `alert`. A pending one makes it `watch`, and so does a
-value beyond a rule's `watch`, or any vasopressor. docs/deterioration.md gives the rules, and
-explainer.py puts the result in words.
+value beyond a rule's `watch`, or any vasopressor. A charted collapse fires with no run.
+docs/deterioration.md gives the rules, and explainer.py puts the result in words.
 """
 
 import math
@@ -44,7 +44,7 @@ TWITCH = 10 * SECOND
 AT_ONCE = 30 * MINUTE
 """Two systems fail at once when their latest values are both beyond a limit, this close in time."""
 SLOW_FEED = 15 * MINUTE
-"""Where values are this far apart, a severe one does not wait for the next."""
+"""Where values are this far apart, a severe one or a collapse does not wait for the next."""
 SUDDEN_FOR = 3 * MINUTE
 """A run of values that are doubted as sudden counts once it has lasted this long."""
 
@@ -216,7 +216,10 @@ def describe_deterioration(
             and now - latest[channel, seen.SENT_TIME] <= limit["expires"]
             and not limit["calm_least"] <= latest[channel, seen.SENT] <= limit["calm_most"]
         ):
-            pending |= 1 << i
+            if _is_collapse(limits, sensors, latest, i, now):
+                firing |= 1 << i
+            else:
+                pending |= 1 << i
             out[at], out[at + 1] = latest[channel, seen.SENT], 0
         if limit["evidence"]:
             systems |= 1 << limit["system"]
@@ -237,6 +240,39 @@ def describe_deterioration(
     out[LEVEL] = ALERT if firing else WATCH if uneasy else LOW if calm else UNKNOWN
     out[FIRING], out[PENDING] = firing, pending
     out[UNMEASURED], out[DOUBTED] = systems & ~measured, doubted
+
+
+@compiled(_nrt=False)
+def _is_collapse(limits: Limits, sensors: Sensors, latest: Latest, i: int, now: float) -> bool:
+    """Whether this rule's value, though doubted as a lost signal, must not wait for the next one.
+
+    On a slow feed the next is a long way off, and after an arrest it never comes.
+    """
+    limit, channel = limits[i], limits[i]["channel"]
+    if (
+        latest[channel, seen.DOUBT] != seen.NO_SIGNAL
+        or latest[channel, seen.SENT] >= limit["least"]
+    ):
+        return False
+    lost_at, before = latest[channel, seen.SENT_TIME], latest[channel, seen.SENT_BEFORE]
+    alive_at = seen.disproved_at(sensors, latest, channel)
+    if not SLOW_FEED <= lost_at - before <= limit["expires"] or lost_at - alive_at < SLOW_FEED:
+        return False
+    # Last time the sign of life came just after this channel, so it may be on its way again.
+    together = sensors[0]["together_seconds"] * SECOND
+    if 0 < alive_at - before <= together and now - lost_at <= together:
+        return False
+    if channel == sensors[seen.HR]["channel"]:
+        return True
+    for j in range(len(limits)):
+        other, its = limits[j], limits[j]["channel"]
+        if its >= 0 and other["applies"] and other["evidence"] and other["joins"]:
+            at_once = abs(latest[its, seen.SENT_TIME] - lost_at) <= AT_ONCE
+            has_signal = latest[its, seen.DOUBT] <= seen.SUDDEN
+            low = latest[its, seen.SENT] < other["calm_least"]
+            if at_once and has_signal and low and other["system"] != limit["system"]:
+                return True
+    return False
 
 
 @compiled(_nrt=False)

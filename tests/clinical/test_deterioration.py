@@ -122,6 +122,39 @@ def test_a_respiration_of_zero_beside_a_good_pressure_alerts_only_with_a_low_spo
     assert levels([(0, NORMAL), (5, apnoea | {"spo2": 70})])[-1] == "alert"
 
 
+@pytest.mark.parametrize(
+    ("last", "level"),
+    [
+        ({"hr": 36, "resp": 0}, "alert"),
+        ({"hr": 28, "resp": 0}, "alert"),
+        ({"hr": 0, "resp": 0}, "alert"),
+        ({"hr": 0}, "alert"),
+        (NORMAL | {"resp": 0, "spo2": 82}, "alert"),
+        (ZEROED | {"hr": 38}, "alert"),
+        ({"resp": 0}, "watch"),
+        ({"hr": 145, "resp": 0}, "watch"),
+        ({"hr": 36, "resp": 0, "spo2": 97}, "watch"),
+        ({"hr": 0, "sbp": 120, "dbp": 70}, "watch"),
+        (ZEROED | {"hr": 70}, "watch"),
+    ],
+)
+def test_a_charted_collapse_does_not_wait_for_a_reading_that_may_never_come(last, level):
+    assert levels([(0, NORMAL), (60, NORMAL), (120, last)])[-1] == level
+    assert levels([(0, NORMAL), (1, NORMAL), (2, last)])[-1] == "watch"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_collapse_may_be_charted_in_parts(order):
+    first, second = [{"hr": 36}, {"resp": 0}][::order]
+    assert levels([(0, NORMAL), (60, first), (62, second)]) == ["low", "watch", "alert"]
+
+
+def test_a_zero_is_no_collapse_as_a_first_value_or_near_a_sign_of_life():
+    assert levels([(0, {"hr": 0})]) == ["watch"]
+    assert levels([(0, NORMAL), (55, {"spo2": 97}), (60, {"hr": 0})])[-1] == "watch"
+    assert levels([(0, NORMAL), (60, {"hr": 0}), (61, {"spo2": 97})])[1:] == ["alert", "watch"]
+
+
 def test_a_line_without_a_pulse_still_gives_its_mean():
     found = named(stay_of(feed(60, {"sbp": 80, "map": 78, "dbp": 77}, 0)))
     assert (found["sbp.last"][-1], found["map.last"][-1]) == (NORMAL["sbp"], 78)

@@ -27,6 +27,12 @@ def test_a_second_failing_system_pages_again_and_the_first_does_not(ward):
     assert ward.notifications[2:] == ["deterioration escalated"]
 
 
+def test_a_chart_that_ends_in_collapse_pages_at_its_last_reading(ward):
+    ward.reads_hourly(9, 11, **WELL).at("12:00").reads(hr=36, resp=0)
+    assert ward.notifications == ["deterioration raised"]
+    assert ward.last.reasons == ["respiration 0, under 5", "heart rate 36, under 40"]
+
+
 def test_it_stays_open_while_the_pressure_is_no_longer_measured(ward):
     shocked(ward).reads_hourly(12, 40, hr=CALM, spo2=97, resp=14)
     assert ward.notifications == ["deterioration raised"]
