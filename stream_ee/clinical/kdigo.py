@@ -35,8 +35,8 @@ from stream_ee.entropy.kernels.compiler import compiled
 # Positions in what `kdigo` fills. Whatever cannot be judged is NaN.
 STAGE, CREATININE_STAGE, URINE_STAGE, ON_DIALYSIS = range(4)
 BASELINE, RATIO, RISE = range(4, 7)
-URINE_6H, URINE_12H, URINE_24H, URINE_HOURS, URINE_NOTE = range(7, 12)
-KDIGO_SIZE = 12
+URINE_6H, URINE_12H, URINE_24H, URINE_HOURS, URINE_NOTE, URINE_WEIGHT = range(7, 13)
+KDIGO_SIZE = 13
 
 URINE_STAGED, NO_URINE, NO_WEIGHT, URINE_EXPIRED, TOO_FEW_HOURS, STAGE_HELD, SCANT_URINE = range(7)
 WITHOUT_WEIGHT = (NO_WEIGHT, SCANT_URINE)
@@ -128,6 +128,7 @@ def _stage_urine(log: Log, rules: Rules, row: int, time: Millis, out: NDArray[np
         return
     measured = np.nan
     if recent:
+        out[URINE_WEIGHT] = weight
         out[URINE_HOURS] = (log[row, URINE_TIME] - log[row, COVERED_FROM]) / HOUR
         for i in range(3):
             out[URINE_6H + i] = _rate(log, row, rule["urine_hours"][i], weight)

@@ -19,6 +19,7 @@ COMMON = (
     *("kdigo.stage", "kdigo.creatinine_stage", "kdigo.urine_stage", "kdigo.dialysis"),
     *("kdigo.baseline", "kdigo.ratio", "kdigo.rise"),
     *("urine.rate_6h", "urine.rate_12h", "urine.rate_24h", "urine.hours", "kdigo.urine_note"),
+    "urine.weight",
     *(f"urine.rate_{hours}h" for hours in URINE_HOURS),
     *("bedside.news2", "bedside.qsofa", "bedside.sirs", "bedside.news2_missing"),
     *(f"{above}.over_{below}" for above, below in RATIOS),

@@ -122,12 +122,15 @@ class Findings:
         return None
 
     def _urine(self, hours: int) -> str:
-        if self._get("urine", f"rate_{hours}h") == 0:
+        rate, weight = self._get("urine", f"rate_{hours}h"), self._get("urine", "weight")
+        if rate == 0:
             return f"no urine for {hours} h"
         # Rounded down, or a rate just under 0.5 would be shown as 0.50.
-        rate = math.floor(round(100 * self._get("urine", f"rate_{hours}h"), 4)) / 100
-        shown = f"{rate:.2f}" if rate else "under 0.01"
-        return f"urine {shown} mL/kg/h over {hours} h"
+        rounded = math.floor(round(100 * rate, 4)) / 100
+        shown = f"{rounded:.2f}" if rounded else "under 0.01"
+        # An ordinary volume is a low rate in a heavy subject, or with a mistyped weight.
+        volume = f"{round(rate * weight, 1):g} mL/h at {weight:.3g} kg"
+        return f"urine {shown} mL/kg/h over {hours} h ({volume})"
 
     def _criteria(self) -> Iterator[tuple[float, str, str]]:
         if self._get("kdigo", "dialysis"):

@@ -54,7 +54,7 @@ def test_with_no_model_a_condition_is_unknown_but_stage_2_is_alert():
         ("KDIGO stage 2: creatinine 2.20 mg/dL, 2.2 times the baseline of 1.00", "creatinine")
     ]
     assert why(pipeline, hourly([{"urine": 21}] * 14), "aki") == [
-        ("KDIGO stage 2: urine 0.30 mL/kg/h over 12 h", "urine")
+        ("KDIGO stage 2: urine 0.30 mL/kg/h over 12 h (21 mL/h at 70 kg)", "urine")
     ]
 
 

@@ -128,7 +128,9 @@ def test_a_reason_from_eigen_entropy_names_the_channels_that_moved_together():
 def test_low_urine_is_given_over_the_longest_time_that_it_has_been_low():
     sent = hourly([{"urine": 140}] * 7 + [{"urine": 28}] * 3)
     pipeline = raised_by(HUMAN, {"-urine.rate_1h": 2}, "aki")
-    assert why(pipeline, sent, "aki") == [("urine 0.40 mL/kg/h over 3 h", "urine")]
+    assert why(pipeline, sent, "aki") == [
+        ("urine 0.40 mL/kg/h over 3 h (28 mL/h at 70 kg)", "urine")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -142,9 +144,18 @@ def test_low_urine_is_given_over_the_longest_time_that_it_has_been_low():
             hourly([{"creatinine": 3.6}, {"creatinine": 4.1}]),
             "KDIGO stage 3: creatinine 4.10 mg/dL, up from 3.60",
         ),
-        (hourly([{"urine": 34.9}] * 7), "KDIGO stage 1: urine 0.49 mL/kg/h over 6 h"),
-        (hourly([{"urine": 21}] * 14), "KDIGO stage 2: urine 0.30 mL/kg/h over 12 h"),
-        (hourly([{"urine": 0.5}] * 14), "KDIGO stage 2: urine under 0.01 mL/kg/h over 12 h"),
+        (
+            hourly([{"urine": 34.9}] * 7),
+            "KDIGO stage 1: urine 0.49 mL/kg/h over 6 h (34.9 mL/h at 70 kg)",
+        ),
+        (
+            hourly([{"urine": 21}] * 14),
+            "KDIGO stage 2: urine 0.30 mL/kg/h over 12 h (21 mL/h at 70 kg)",
+        ),
+        (
+            hourly([{"urine": 0.5}] * 14),
+            "KDIGO stage 2: urine under 0.01 mL/kg/h over 12 h (0.5 mL/h at 70 kg)",
+        ),
         (hourly([{"urine": 0}] * 14), "KDIGO stage 3: no urine for 12 h"),
         (
             hourly([{"urine": 21}] * 14 + [NORMAL] * 30),
