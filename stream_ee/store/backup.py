@@ -43,6 +43,11 @@ def back_up(folder: Path, out: Path) -> None:
 
 
 def copy_checked(folder: Path, copy: Path) -> None:
+    _copy(folder, copy)
+    _verify(copy)
+
+
+def _copy(folder: Path, copy: Path) -> None:
     """Snapshots are left out, as the daemon makes them again."""
     copy.mkdir(0o700)
     (copy / database.FILE).touch(0o600)
@@ -61,7 +66,6 @@ def copy_checked(folder: Path, copy: Path) -> None:
                 shutil.copyfile(path, copy / name)
     for path in copy.rglob("*"):
         _sync(path)
-    _verify(copy)
 
 
 def _verify(folder: Path) -> None:

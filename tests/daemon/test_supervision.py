@@ -8,8 +8,8 @@ import pytest
 import uvicorn
 
 from stream_ee.clinical.clock import now
+from stream_ee.daemon import base, supervisor
 from stream_ee.daemon import daemon as daemon_module
-from stream_ee.daemon import supervisor
 from stream_ee.daemon.server import serving
 from stream_ee.daemon.settings import Settings
 from stream_ee.events.inputs import Entry, Reading
@@ -37,7 +37,7 @@ class ScriptedSource:
 @pytest.fixture
 def sources(monkeypatch):
     made = [ScriptedSource("first"), ScriptedSource("second")]
-    monkeypatch.setattr(daemon_module, "make_sources", lambda *_: made)
+    monkeypatch.setattr(base, "make_sources", lambda *_: made)
     return made
 
 

@@ -64,8 +64,8 @@ def test_what_a_killed_backup_left_does_not_open_or_block_the_next(tmp_path):
 
 @pytest.mark.parametrize("spoiled", [database.FILE, "models/*/model.json"])
 def test_a_copy_that_was_written_wrongly_is_not_kept(tmp_path, monkeypatch, spoiled):
-    def copy_badly(source, folder, partial, copy=backup._copy):
-        copy(source, folder, partial)
+    def copy_badly(folder, partial, copy=backup._copy):
+        copy(folder, partial)
         file = next(partial.glob(spoiled))
         file.write_bytes(file.read_bytes()[:-4096] + bytes(4096))
 
