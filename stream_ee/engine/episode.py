@@ -6,18 +6,16 @@ from stream_ee.clinical.assessment import Level
 from stream_ee.clinical.time import Millis
 
 CALM_SLOTS = 2
-RECOVERY_SLOTS = 24
-"""Urine output drifts across KDIGO's limit for days, so AKI is over only after this long."""
 
 
 @dataclass(slots=True)
 class Episode:
-    """Starts at `alert`, and ends once the level has stayed `low` for some of the model's slots."""
+    """Starts at `alert`, and ends once the level has stayed `low` for two of the model's slots."""
 
     active: bool = False
     calm_since: Millis | None = None
 
-    def update(self, time: Millis, level: Level, slot: Millis, slots: int = CALM_SLOTS) -> bool:
+    def update(self, time: Millis, level: Level, slot: Millis) -> bool:
         """Take the newest assessment, and say whether it starts an episode, which pages."""
         starts = level == "alert" and not self.active
         self.active |= starts
@@ -25,6 +23,6 @@ class Episode:
             self.calm_since = None
         elif self.calm_since is None:
             self.calm_since = time
-        elif time - self.calm_since >= slots * slot:
+        elif time - self.calm_since >= CALM_SLOTS * slot:
             self.active = False
         return starts

@@ -38,8 +38,6 @@ class AlertMemory:
     """The findings that were paged, each with the time since when it has been absent, if it is."""
     revised: Evidence | None = None
     """What the alert rests on now, if the readings up to its onset have changed."""
-    injury: Episode = field(default_factory=Episode)
-    """For AKI only. It outlasts `episode` until the kidneys have recovered, and spans relapses."""
 
 
 @dataclass(slots=True)

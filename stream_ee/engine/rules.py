@@ -7,7 +7,6 @@ from stream_ee.clinical.assessment import (
     CLINICAL_CONDITIONS,
     Assessment,
     ClinicalCondition,
-    Level,
     Reason,
 )
 from stream_ee.clinical.errors import InputError
@@ -16,12 +15,11 @@ from stream_ee.engine import parts
 from stream_ee.engine.active_alerts import ActiveAlerts
 from stream_ee.engine.alert import Alert, Evidence
 from stream_ee.engine.assessor import Assessor
-from stream_ee.engine.episode import RECOVERY_SLOTS
 from stream_ee.engine.hindsight import changed_from, find_grounds
 from stream_ee.engine.rule_state import AlertMemory, Incomplete, Known
 from stream_ee.engine.subject import Subject
 from stream_ee.engine.uptime import UptimeClock
-from stream_ee.engine.worsening import findings_of, forget_slips, is_marginal, worsened
+from stream_ee.engine.worsening import findings_of, forget_slips, worsened
 from stream_ee.events.inputs import Admission, Entry, Event, MarkKnown, Reading, Void
 from stream_ee.events.notification import ALERT_CONDITIONS
 from stream_ee.models.pipeline import Pipeline
@@ -171,8 +169,6 @@ class ClinicalRules:
     ) -> None:
         level, alert = latest.level(condition), self._alerts.open.get((subject.name, condition))
         memory = subject.state.memory.setdefault(condition, AlertMemory())
-        if condition == "aki":
-            level = self._follow_injury(subject, memory, latest)
         starts = memory.episode.update(latest.time, level, self._slot)
         # A rule's reasons cost little, unlike a model's, and they name its findings.
         by_rule = condition == "deterioration"
@@ -196,20 +192,9 @@ class ClinicalRules:
         seen = {*memory.measured, *measured} if level == "low" else set()
         memory.measured = [cause for cause in memory.causes if cause in seen]
         recovered = all(c in seen or self._still_counts(subject, c) for c in memory.causes)
-        if level == "low" and not (memory.episode.active or memory.injury.active) and recovered:
+        if level == "low" and not memory.episode.active and recovered:
             calm = "values have stayed within limits" if by_rule else "the risk has stayed low"
             self._alerts.end(subject, condition, entry._replace(by=None), calm)
-
-    def _follow_injury(self, subject: Subject, memory: AlertMemory, latest: Assessment) -> Level:
-        """The AKI level to page by. Before recovery, a marginal relapse is only watched."""
-        level = latest.aki_level
-        is_new = memory.injury.update(latest.time, level, self._slot, RECOVERY_SLOTS)
-        if level != "alert" or memory.episode.active:
-            return level
-        memory.findings = {}  # A stage that returns in a relapse is news again.
-        creatinine_stage = self._feature(subject, "kdigo.creatinine_stage")
-        marginal = is_marginal(latest, creatinine_stage, self._feature(subject, "urine.rate_6h"))
-        return "watch" if marginal and not is_new else level
 
     def _measured(self, subject: Subject, entry: Entry) -> Collection[str]:
         if not isinstance(entry.event, Reading):

@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 
 from stream_ee.clinical.assessment import Assessment, ClinicalCondition, Reason
-from stream_ee.clinical.kdigo_log import NUMBERS
 from stream_ee.clinical.time import DAY, Millis
 from stream_ee.engine.rule_state import AlertMemory
-from stream_ee.models.scorer import ESTABLISHED_STAGE
 
 WORSE_FACTOR, WORSE_STEP = 2, 0.2
 """A risk is clearly worse when it has doubled, or risen by 20 points."""
@@ -47,16 +45,6 @@ def worsened(
     memory.findings = absent | dict.fromkeys(sorted(findings))
     higher = _is_clearly_higher(latest.risk(condition), memory.risk)
     return latest.level(condition) == "alert" and (bool(new) or higher)
-
-
-def is_marginal(latest: Assessment, creatinine_stage: float, urine_6h: float) -> bool:
-    """Whether AKI shows in nothing worse than a urine rate a little under KDIGO's limit.
-
-    Under 0.3 mL/kg/h for 6 h is where death and dialysis become likelier (Crit Care, doi
-    10.1186/cc12784). A rate that is not known is not marginal.
-    """
-    staged = (latest.kdigo_stage or 0) >= ESTABLISHED_STAGE or creatinine_stage > 0
-    return not staged and urine_6h >= min(NUMBERS["urine_rates"])
 
 
 def may_page(memory: AlertMemory | None, condition: ClinicalCondition, latest: Assessment) -> bool:
