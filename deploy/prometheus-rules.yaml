@@ -12,6 +12,11 @@ groups:
         for: 1m
         labels: {severity: page}
         annotations: {summary: The daemon has no broker or no disk space. /readyz says which.}
+      - alert: StreamEeClusterAtRisk
+        expr: stream_ee_cluster_warnings > 0
+        for: 5m
+        labels: {severity: page}
+        annotations: {summary: "A server or worker is down, or the workers differ. The System page says which."}
       - alert: StreamEeDeliveryStuck
         expr: stream_ee_oldest_pending_seconds > 120
         labels: {severity: page}

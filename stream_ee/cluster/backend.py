@@ -38,5 +38,7 @@ class WorkerBackend(DaemonBackend):
             destinations=[
                 each._replace(error=errors.get(each.name)) for each in health.destinations
             ],
-            cluster=ClusterHealth(worker.name, overview.partitions, workers, overview.warning),
+            cluster=ClusterHealth(
+                worker.name, overview.partitions, workers, overview.servers, overview.warnings
+            ),
         )

@@ -1,4 +1,4 @@
-"""For `stream-ee check`: tries the NATS servers, and changes nothing on them."""
+"""For `stream-ee check`: tries each NATS server, and changes nothing on them."""
 
 import asyncio
 from contextlib import suppress
@@ -6,7 +6,7 @@ from contextlib import suppress
 from nats.errors import Error as NatsError
 from nats.js.errors import NotFoundError
 
-from stream_ee.cluster.connection import JetStream, NatsAddress
+from stream_ee.cluster.connection import JetStream, NatsAddress, in_plain_words
 from stream_ee.cluster.devices import subjects_under
 from stream_ee.cluster.leases import LeaseBucket
 from stream_ee.cluster.roster import find_workers
@@ -16,23 +16,29 @@ from stream_ee.daemon.settings import Settings
 _SECONDS = 5
 
 
-async def check_cluster(settings: Settings) -> CheckResult:
-    address, jetstream = NatsAddress(settings), JetStream(settings.prefix)
+async def check_cluster(settings: Settings) -> list[CheckResult]:
     subjects_under(settings.prefix)
+    addresses = NatsAddress(settings).one_by_one()
+    return await asyncio.gather(*(_check(each, settings.prefix) for each in addresses))
+
+
+async def _check(address: NatsAddress, prefix: str) -> CheckResult:
+    jetstream, what, fault = JetStream(prefix), f"NATS server {address}", "no answer"
+
+    async def note(error: Exception) -> None:
+        nonlocal fault
+        fault = in_plain_words(error)
+
     try:
-        async with (
-            asyncio.timeout(_SECONDS),
-            address.connected(jetstream.client, jetstream.note_error),
-        ):
+        async with asyncio.timeout(_SECONDS), address.connected(jetstream.client, note):
             await jetstream.api.account_info()
-            state = "no cluster yet, so this worker's data folder would begin one"
+            state = "no cluster yet: the first worker to run begins one from its data folder"
             with suppress(NotFoundError):
                 entries = await jetstream.api.key_value(jetstream.name("leases"))
-                leases = LeaseBucket(jetstream, entries)
-                names = [worker.name for worker in await find_workers(leases)]
+                names = [each.name for each in await find_workers(LeaseBucket(jetstream, entries))]
                 state = f"workers running: {', '.join(names) or 'none'}"
     except NatsError as error:
-        return CheckResult(f"NATS servers {address}", f"JetStream does not answer: {error}")
+        return CheckResult(what, f"JetStream does not answer: {in_plain_words(error)}")
     except TimeoutError:
-        return CheckResult(f"NATS servers {address}", jetstream.error)
-    return CheckResult(f"NATS servers {address} ({state})")
+        return CheckResult(what, fault)
+    return CheckResult(f"{what} ({state})")

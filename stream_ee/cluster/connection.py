@@ -1,6 +1,7 @@
 """The connection to the NATS servers, and the names of what one cluster keeps there."""
 
 import asyncio
+import copy
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -27,6 +28,21 @@ _PAUSE_SECONDS = 0.25
 _LOG_EVERY_SECONDS = 10
 _NOT_CLUSTERED = 10074
 """JetStream's error code for asking a lone server for several copies."""
+
+_ADVICE = {
+    "Authorization Violation": "the user was refused. Check broker_username and broker_password",
+    "CERTIFICATE_VERIFY_FAILED": "the server's certificate is not trusted. Check broker_ca, and "
+    "that the certificate names the host in broker",
+    "expecting INFO": "that port does not speak NATS. Give broker the workers' port, not MQTT's",
+    "no suitable peers": "all three servers must be up to begin a cluster",
+    "Connect call failed": "nothing answers at that address",
+}
+"""By what the library's message holds."""
+
+
+def in_plain_words(error: Exception) -> str:
+    text = str(error).removeprefix("nats: ") or "no answer"
+    return next((advice for sign, advice in _ADVICE.items() if sign in text), text)
 
 
 class CancellableClient(Client):
@@ -85,6 +101,12 @@ class NatsAddress:
     def __str__(self) -> str:
         return ", ".join(self.servers)
 
+    def one_by_one(self) -> Iterator[Self]:
+        for server in self.servers:
+            alone = copy.copy(self)
+            alone.servers = [server]
+            yield alone
+
     @asynccontextmanager
     async def connected(
         self, client: Client, on_error: Callable[[Exception], Awaitable[None]]
@@ -132,10 +154,10 @@ class JetStream:
 
     async def note_error(self, error: Exception) -> None:
         """Errors come in bursts while servers elect a leader, so few of them are logged."""
-        self.error = str(error).removeprefix("nats: ") or "no answer"
+        self.error = in_plain_words(error)
         if time.monotonic() - self._logged_at > _LOG_EVERY_SECONDS:
             self._logged_at = time.monotonic()
-            log.warning("Cannot use the NATS servers just now", reason=self.error)
+            log.warning("Cannot use a NATS server, and will keep trying", reason=self.error)
 
     async def recover(self, error: NatsError) -> None:
         """Call between a request that failed and the next attempt."""

@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Self
 
 from nats.errors import Error as NatsError
+from nats.js.api import ClusterInfo
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
 
@@ -22,6 +23,8 @@ class LeaseBucket:
         self.jetstream, self.entries = jetstream, entries
         name = jetstream.name("leases")
         self._stream, self._subjects = f"KV_{name}", f"$KV.{name}."
+        self.servers: dict[str, bool] = {}
+        """Whether each server that keeps the bucket is up, as of the last call of `keys`."""
 
     @classmethod
     async def open(cls, jetstream: JetStream) -> Self:
@@ -35,6 +38,7 @@ class LeaseBucket:
     async def keys(self, pattern: str) -> list[str]:
         """`KeyValue.keys` would create a consumer each time, which an election can hold up."""
         info = await self.jetstream.api.stream_info(self._stream, self._subjects + pattern)
+        self.servers = _servers(info.cluster)
         return [subject.removeprefix(self._subjects) for subject in info.state.subjects or ()]
 
     async def remove(self, key: str, revision: int) -> None:
@@ -44,6 +48,16 @@ class LeaseBucket:
         lets two updates of one revision both succeed, though never two creations.
         """
         await self.jetstream.api.purge_stream(self._stream, revision + 1, self._subjects + key)
+
+
+def _servers(cluster: ClusterInfo | None) -> dict[str, bool]:
+    if not cluster:
+        return {"the only one": True}
+    heard = {
+        peer.name or "": not peer.offline and (peer.active or 0) < LEASE_SECONDS * 1e9
+        for peer in cluster.replicas or ()
+    }
+    return dict(sorted({cluster.leader or "": True, **heard}.items()))
 
 
 class Lease:

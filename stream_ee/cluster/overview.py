@@ -1,6 +1,6 @@
 """What the workers' statuses add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from stream_ee.cluster.roster import WorkerStatus
@@ -13,6 +13,8 @@ DEVICES, DELIVERY, UPKEEP = "devices", "delivery", "upkeep"
 class Overview(NamedTuple):
     workers: Sequence[WorkerStatus]
     partitions: int
+    servers: Mapping[str, bool]
+    """Whether each is up."""
 
     @property
     def unowned(self) -> set[int]:
@@ -35,14 +37,21 @@ class Overview(NamedTuple):
         return "no worker is sending notifications" if self.destinations is None else None
 
     @property
-    def warning(self) -> str | None:
+    def warnings(self) -> list[str]:
+        """What to put right, although every subject may be monitored."""
+        found = [each.warning for each in self.workers if each.warning]
+        if down := [name for name, is_up in self.servers.items() if not is_up]:
+            found.append(
+                f"The NATS server {' and '.join(down)} is down. "
+                "The loss of another would stop all monitoring."
+            )
+        if len(self.servers) == 1:
+            found.append("There is one NATS server. Its loss would stop all monitoring.")
+        if sum(not each.fault for each in self.workers) == 1:
+            found.append("Only one worker is running, so none would take over from it.")
         if len({each.settings for each in self.workers}) > 1:
-            return (
+            found.append(
                 "The workers differ in their model, shadow mode, destinations, timing, retention "
                 "or pseudonym key. So what pages depends on which worker has the subject."
             )
-        if warning := next((each.warning for each in self.workers if each.warning), None):
-            return warning
-        if sum(not each.fault for each in self.workers) == 1:
-            return "Only one worker is running, so none would take over from it."
-        return None
+        return found

@@ -107,7 +107,9 @@ class Registry:
             await self._retrying(partial(self._write, cluster, 0))
             if (entry := await self._read()) and entry.cluster.id == first.id:
                 mark(folder)
-                log.info("Began a new cluster from this data folder", partitions=partitions)
+                (subjects,) = store.db.execute("SELECT count(*) FROM subjects").fetchone()
+                origin = f"with this folder's {subjects:,} subjects" if subjects else "with no data"
+                log.info(f"Began a new cluster, {origin}", partitions=partitions)
 
     async def _can_follow(self, cluster: Cluster, folder: Path) -> bool:
         """False if the folder is to be replaced, which loses nothing."""
@@ -123,8 +125,9 @@ class Registry:
             elif any(db.execute("SELECT 1 FROM subjects UNION ALL SELECT 1 FROM users")):
                 raise InputError(
                     f"{folder} holds subjects or users that are not this cluster's, and was not "
-                    "changed. Only a cluster's first worker can bring data in. "
-                    "Give this worker an empty --data-dir."
+                    "changed. Only a cluster's first worker can bring data in. To bring this "
+                    'in, see "Beginning again" in docs/cluster.md. To join without it, give this '
+                    "worker an empty --data-dir."
                 )
         return False
 

@@ -203,5 +203,5 @@ async def check_in_step(log: Log, progress: Progress) -> None:
     if not record or record.header.id != id:
         raise InputError(
             "This data folder holds changes that the NATS servers have lost. See "
-            '"If the servers lose data" in docs/cluster.md.'
+            '"Beginning again" in docs/cluster.md.'
         )

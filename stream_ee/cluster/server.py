@@ -27,8 +27,8 @@ async def serving_as_worker(settings: Settings) -> AsyncIterator[Served[Worker]]
     address = NatsAddress(settings)
     pipeline = load_pipeline(load_profile(settings.profile), settings.model)
     warm_up(pipeline)  # Before connecting, since the servers drop a client that does not answer.
+    listen(settings).close()  # Left open, the port would keep callers waiting while we wait.
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(listen(settings))
         log.info("Connecting to the cluster", servers=str(address))
         jetstream = await stack.enter_async_context(JetStream.at(address, settings.prefix))
         # A connection of its own, so that no flood from devices holds up the log or a lease.
@@ -39,8 +39,6 @@ async def serving_as_worker(settings: Settings) -> AsyncIterator[Served[Worker]]
         parser = Parser(pipeline.profile, settings.timezone)
         devices = DeviceSource(client, str(address), settings.prefix, parser, jetstream.copies)
         await devices.prepare()
-        if jetstream.copies == 1:
-            log.warning("There is one NATS server, so its loss would stop the cluster")
 
         leases = await LeaseBucket.open(jetstream)
         registry = await Registry.open(jetstream, cluster_log)
@@ -50,5 +48,6 @@ async def serving_as_worker(settings: Settings) -> AsyncIterator[Served[Worker]]
         worker = Worker(
             settings, pipeline, store, cluster_log, leases, registry, devices, cluster.partitions
         )
+        listener = stack.enter_context(listen(settings))
         async with serving_page(worker, WorkerBackend(worker), listener) as served:
             yield served

@@ -9,6 +9,7 @@ from functools import partial
 from hashlib import sha256
 from secrets import token_hex
 
+from stream_ee import logs
 from stream_ee.clinical.clock import now
 from stream_ee.cluster.changes import Changes, is_call_of
 from stream_ee.cluster.decisions import Decisions, SharedStore
@@ -17,6 +18,7 @@ from stream_ee.cluster.inbox import ClusterInbox, ClusterWriter, DeviceInbox
 from stream_ee.cluster.inputs import Added, Inputs, partition_of
 from stream_ee.cluster.leases import LEASE_SECONDS, Lease, LeaseBucket, holding
 from stream_ee.cluster.log import Log
+from stream_ee.cluster.metrics import ClusterMetrics
 from stream_ee.cluster.overview import DELIVERY, DEVICES, UPKEEP, Overview
 from stream_ee.cluster.partition import Partition, Surroundings
 from stream_ee.cluster.registry import Registry
@@ -101,6 +103,8 @@ class Worker(BaseDaemon):
         self._roster.listeners.append(self._review)
         self._settings_digest = _digest(settings, pipeline)
         self._unmonitored: set[int] = set()
+        self._warned: list[str] = []
+        self.metrics.registry.register(ClusterMetrics(lambda: self.overview))
 
     @property
     def engines(self) -> Sequence[Engine]:
@@ -117,7 +121,7 @@ class Worker(BaseDaemon):
 
     @property
     def overview(self) -> Overview:
-        return Overview(self._roster.workers, len(self._partitions))
+        return Overview(self._roster.workers, len(self._partitions), self._leases.servers)
 
     @property
     def is_in_touch(self) -> bool:
@@ -212,6 +216,10 @@ class Worker(BaseDaemon):
 
     def _review(self) -> None:
         overview = self.overview
+        for warning in overview.warnings:
+            if warning not in self._warned:
+                logs.log.warning(warning)
+        self._warned = overview.warnings
         for each in overview.workers:
             self._devices_heard = max(self._devices_heard, each.devices_heard)
         unknown = overview.unowned if self.is_in_touch else set(range(overview.partitions))

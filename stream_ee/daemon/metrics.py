@@ -53,10 +53,10 @@ class DaemonMetrics(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         gauges = self._gauges()
-        yield _gauge("ready", "1 while readings are being taken and stored.", gauges.ready)
-        yield _gauge("store_writable", "0 while the disk is full.", gauges.store_writable)
-        yield _gauge("subjects", "Subjects from whom readings are expected.", gauges.subjects)
-        yield _gauge("drift_findings", "Inputs and risks that drifted.", gauges.drift_findings)
+        yield gauge("ready", "1 while readings are being taken and stored.", gauges.ready)
+        yield gauge("store_writable", "0 while the disk is full.", gauges.store_writable)
+        yield gauge("subjects", "Subjects from whom readings are expected.", gauges.subjects)
+        yield gauge("drift_findings", "Inputs and risks that drifted.", gauges.drift_findings)
         sources = GaugeMetricFamily(
             "stream_ee_source_up", "1 while the source takes readings.", labels=["source"]
         )
@@ -71,11 +71,11 @@ class DaemonMetrics(Collector):
             undelivered.add_metric([destination, state], number)
             oldest = max(oldest, (now() - created) / SECOND if state == "pending" else 0)
         yield undelivered
-        yield _gauge("oldest_pending_seconds", "Age of the oldest waiting notification.", oldest)
+        yield gauge("oldest_pending_seconds", "Age of the oldest waiting notification.", oldest)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"stream_ee_{name}", meaning, labels, registry=self.registry)
 
 
-def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
+def gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"stream_ee_{name}", meaning, float(value))

@@ -74,7 +74,9 @@ def _open(path: Path) -> tuple[Any, Any]:
     try:
         import wfdb
     except ImportError:
-        raise InputError(f"{path}: WFDB needs an extra: pip install 'stream-ee[wfdb]'") from None
+        raise InputError(
+            f'{path}: WFDB needs an extra: pip install ".[wfdb]" in a clone.'
+        ) from None
     # Absolute, as the library would fetch a name that looks like a cloud address.
     name = str(path.absolute())
     try:

@@ -258,5 +258,5 @@ def _senders(
             yield from ((name, each, send) for name, send in service_senders(each, zone).items())
         else:
             raise InputError(
-                f"The destination {each.name} needs Apprise: install stream-ee[apprise]."
+                f'The destination {each.name} needs Apprise: pip install ".[apprise]" in a clone.'
             )

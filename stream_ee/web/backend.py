@@ -4,7 +4,7 @@ Each method is called on the daemon's event loop. The plain ones must be quick, 
 ones do their slow work elsewhere. The web server never changes what a query returns.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -52,7 +52,8 @@ class ClusterHealth(NamedTuple):
     """The one that is answering."""
     partitions: int
     workers: Sequence[WorkerHealth]
-    warning: str | None
+    servers: Mapping[str, bool]
+    warnings: Sequence[str]
 
 
 class Health(NamedTuple):

@@ -7,6 +7,7 @@ def test_the_demo_pages_after_each_failure_and_scores_every_reading(nats_program
     command = [sys.executable, "-m", "stream_ee.cli.demo.cluster"]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert (shown.returncode, shown.stderr) == (0, "")
+    assert re.search(r"raised: (\d+)\. Arrived as verified webhooks: \1\. .* id: 0", shown.stdout)
     parts = shown.stdout.split("Killed")
     assert len(parts) == 3
     for part in parts:

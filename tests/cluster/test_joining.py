@@ -79,9 +79,9 @@ def test_a_worker_that_does_not_fit_is_refused(cluster, settings, message):
 
 def test_workers_that_would_page_differently_are_pointed_out(cluster):
     first = cluster.start("a")
-    assert "Only one worker" in first.get("system")["cluster"]["warning"]
+    assert "Only one worker" in first.get("system")["cluster"]["warnings"][0]
     cluster.start("b", shadow=["aki"])
-    assert "differ in their model, shadow mode" in first.get("system")["cluster"]["warning"]
+    assert "differ in their model, shadow mode" in first.get("system")["cluster"]["warnings"][0]
 
 
 def test_a_worker_that_was_away_past_the_logs_trimming_starts_from_a_checkpoint(cluster):

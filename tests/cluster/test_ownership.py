@@ -166,12 +166,19 @@ def test_a_task_that_is_asking_the_servers_can_always_be_cancelled(cluster):
     assert all(a.on_loop(cancel_with_a_reply_on_its_way) for _ in range(200))
 
 
-def test_a_worker_that_loses_the_servers_says_so(servers, tmp_path, receiver, monkeypatch):
+def test_a_worker_that_loses_the_servers_says_so(servers, tmp_path, receiver, monkeypatch, cli):
     cluster = Workers(servers, tmp_path, webhook=[receiver.url])
     try:
         a = cluster.start("a")
         a.feed(*readings("ann", WELL))
         a.token()
+        (lost := servers.all[-1]).kill()
+        until(lambda: f"{lost.name} is down" in str(a.get("system")["cluster"]["warnings"]))
+        assert "stream_ee_cluster_servers 2.0" in a.client(None).get("/metrics").text
+        checked = cli("check", "--profile", "human", "--broker", servers.url, check=False)
+        assert f"FAILED  NATS server {lost.url}: nothing answers" in checked.stdout
+        cluster.settle()
+
         monkeypatch.setattr(worker_module, "_NOTICE_AFTER_SECONDS", 1)
         for server in servers.all:
             server.kill()

@@ -169,7 +169,8 @@ def test_a_record_too_large_for_one_message_is_whole(cluster):
 def test_the_system_page_lists_the_workers_and_what_each_does(cluster):
     system = cluster.all[1].get("system")
     workers = system["cluster"]["workers"]
-    assert (system["cluster"]["worker"], system["cluster"]["warning"]) == ("b", None)
+    assert (system["cluster"]["worker"], system["cluster"]["warnings"]) == ("b", [])
+    assert system["cluster"]["servers"] == {"nats-1": True, "nats-2": True, "nats-3": True}
     assert sorted(n for each in workers for n in each["partitions"]) == [0, 1, 2, 3]
     assert sorted(r for each in workers for r in each["roles"]) == ["delivery", "devices", "upkeep"]
     assert [(each["name"], each["fault"]) for each in system["sources"]] == [

@@ -169,7 +169,7 @@ def test_labchart_is_reduced_to_slots_that_look_only_back(tmp_path, mark):
 def test_wfdb_without_its_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "wfdb", None)
     (tmp_path / "r.hea").write_text("r 1 1 1")
-    with pytest.raises(InputError, match=r"stream-ee\[wfdb\]"):
+    with pytest.raises(InputError, match=r"\.\[wfdb\]"):
         read(tmp_path)
 
 

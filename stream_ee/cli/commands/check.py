@@ -97,7 +97,11 @@ async def _try(settings: "Settings") -> bool:
         require_cluster_extra()
         from stream_ee.cluster.checkup import check_cluster
 
-        passed &= _show(*await check_cluster(settings))
+        servers = await check_cluster(settings)
+        for result in servers:
+            passed &= _show(*result)
+        if len(servers) < 3:
+            warn("Name three NATS servers in broker, or the loss of one can stop this worker.")
     if not (settings.broker or settings.hl7 or settings.watch):
         warn(
             "No broker, HL7 listener or watched file is set: readings come only from the ward page."

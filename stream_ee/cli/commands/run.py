@@ -52,4 +52,4 @@ def require_cluster_extra() -> None:
     from stream_ee.clinical.errors import InputError
 
     if not find_spec("nats"):
-        raise InputError("A cluster needs the NATS client: install stream-ee[cluster].")
+        raise InputError('A cluster needs an extra: pip install ".[cluster]" in a clone.')

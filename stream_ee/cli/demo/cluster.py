@@ -101,11 +101,12 @@ async def _experiment(
 
 
 async def _show(folder: Path, stack: ExitStack) -> None:
-    alerts: set[str] = set()
+    alerts: dict[str, tuple[str | None, str, str]] = {}
 
     def notified(notification: Notification) -> None:
         if notification.type == "alert.raised" and notification.data.id not in alerts:
-            alerts.add(notification.data.id)
+            data = notification.data
+            alerts[data.id] = data.subject, data.condition, data.time
             _say(f"  {notification.title()} (simulated)", "red")
 
     def kill_worker() -> None:
@@ -128,7 +129,11 @@ async def _show(folder: Path, stack: ExitStack) -> None:
     await _experiment(pigs[:3], servers, second)
     await _experiment(pigs[3:6], servers, second, kill_worker)
     await _experiment(pigs[6:], servers, second, kill_server)
-    _say(f"The demo is over. Alerts that arrived as verified webhooks: {len(alerts)}.")
+    raised, doubled = second.count("alerts"), len(alerts) - len(set(alerts.values()))
+    _say(
+        f"The demo is over, with {second.name} and two servers doing all the work. Alerts raised: "
+        f"{raised}. Arrived as verified webhooks: {len(alerts)}. Under a second id: {doubled}."
+    )
 
 
 def main() -> None:

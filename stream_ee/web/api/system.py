@@ -54,7 +54,8 @@ class ClusterState(BaseModel):
     worker: str = Field(description="The one that is answering.")
     partitions: int
     workers: list[WorkerState]
-    warning: str | None
+    servers: dict[str, bool] = Field(description="Whether each NATS server is up.")
+    warnings: list[str]
 
 
 class System(BaseModel):

@@ -28,7 +28,7 @@ const fault = (text) => h("span.is-fault.marked", shape("fault"), readable(text)
 export function systemView(main, _, signal) {
   const [input, destinations, drift, record] = [1, 2, 3, 4].map(() => h("div", loading()));
   const counts = h("p.note");
-  const workers = section("Workers", h("div"));
+  const workers = section("Cluster", h("div"));
   workers.hidden = true;
   const deliveries = {
     path: "deliveries",
@@ -105,7 +105,7 @@ const ROLES = {
   upkeep: "saves checkpoints",
 };
 
-function workersOf({ worker, partitions, workers, warning }) {
+function workersOf({ worker, partitions, workers, servers, warnings }) {
   const work = (each) =>
     [
       `Monitors ${each.partitions.length} of ${count(partitions, "partition")}`,
@@ -113,13 +113,20 @@ function workersOf({ worker, partitions, workers, warning }) {
       ...(each.name === worker ? ["serves this page"] : []),
     ].join(", ");
   return [
-    warning && h("p", fault(warning)),
+    warnings.map((text) => h("p", fault(text))),
     h(
       "dl.facts",
       workers.map((each) => [
         h("dt", each.name),
         h("dd", each.fault ? fault(each.fault) : work(each)),
       ]),
+      h("dt", "NATS servers"),
+      h(
+        "dd",
+        Object.entries(servers)
+          .map(([name, isUp]) => `${name} is ${isUp ? "up" : "down"}`)
+          .join(", "),
+      ),
     ),
   ];
 }
