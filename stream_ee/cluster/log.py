@@ -103,7 +103,8 @@ class Log:
         return end
 
     async def trim(self, keep_from: int) -> None:
-        await self._api.purge_stream(self.name, seq=keep_from)
+        if keep_from > 1:  # To the server, 1 means everything.
+            await self._api.purge_stream(self.name, seq=keep_from)
 
     def _note_end(self, position: int) -> None:
         if position > self._known_end:

@@ -4,6 +4,7 @@ import io
 import shutil
 import zipfile
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -82,6 +83,14 @@ def test_workers_that_would_page_differently_are_pointed_out(cluster):
     assert "Only one worker" in first.get("system")["cluster"]["warnings"][0]
     cluster.start("b", shadow=["aki"])
     assert "differ in their model, shadow mode" in first.get("system")["cluster"]["warnings"][0]
+
+
+def test_trimming_keeps_the_record_that_it_names_and_all_after_it(cluster):
+    worker = cluster.start("a")
+    log, end = worker.daemon.log, worker.daemon.replica.position
+    for position in range(1, end + 1):
+        worker.on_loop(partial(log.trim, position))
+        assert worker.on_loop(partial(log.read, 1)).position == position
 
 
 def test_a_worker_that_was_away_past_the_logs_trimming_starts_from_a_checkpoint(cluster):
