@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from joblib import cpu_count
 
@@ -156,9 +157,9 @@ def _other_forms(pipeline: Pipeline, files: Sequence[Path], scratch: Path) -> It
         "a long CSV": (long, lambda frame: from_file(frame, "long.csv")),
         "Parquet": (wide, lambda frame: from_file(frame, "wide.parquet")),
         "a Polars frame": (wide, from_frame),
-        "a pandas frame": (wide, lambda frame: from_frame(frame.to_pandas())),
+        "a pandas frame": (wide, lambda frame: from_frame(_as_pandas(frame))),
     }
-    from_frame(wide.head(10).to_pandas())
+    from_frame(_as_pandas(wide.head(10)))
     some = pl.col("subject").is_in([file.stem for file in files[::10]])
     readings = long.filter(pl.col("channel") != "Age").unique(["subject", "time"])
     rows, few = len(readings), len(readings.filter(some))
@@ -166,6 +167,11 @@ def _other_forms(pipeline: Pipeline, files: Sequence[Path], scratch: Path) -> It
         small, ours = 1e6 * seconds(frame.filter(some)) / few, 1e6 * seconds(frame) / rows
         detail = f"{ours:.1f} µs a row for {len(files):,} stays, and {small:.1f} µs for a tenth"
         yield Figure(f"score from {form}, beside bare prediction", bare / ours, 0.4, detail=detail)
+
+
+def _as_pandas(frame: pl.DataFrame) -> pd.DataFrame:
+    """Polars' own conversion needs pyarrow."""
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame})
 
 
 def _one_small_file(file: Path, scratch: Path) -> Figure:
