@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from benchmarks.figure import Figure
 
-RELEASE = {550: 2.6, 5500: 1.5}
+RELEASE = {550: 2.4, 5500: 1.7}
 """By the number of stays from each set: the release's CPU time over that of today's bare fits.
 
 Both were measured on the machine in docs/performance.md. The target is half of this.

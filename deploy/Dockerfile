@@ -6,7 +6,7 @@ COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY stream_ee stream_ee
 COPY simulators simulators
 RUN uv venv /opt/stream-ee \
-    && uv pip install --python /opt/stream-ee --compile-bytecode -c requirements.lock ".[apprise]"
+    && uv pip install --python /opt/stream-ee --compile-bytecode -c requirements.lock ".[apprise,cluster]"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home stream-ee \
