@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Self, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -18,7 +18,6 @@ from nats.js.kv import KeyValue
 from stream_ee.clinical.errors import InputError
 from stream_ee.daemon.settings import Settings
 from stream_ee.logs import log
-from stream_ee.sources.broker import secret
 
 T = TypeVar("T")
 
@@ -91,10 +90,10 @@ class NatsAddress:
             )
         if schemes == {"nats"} and (settings.broker_ca or settings.broker_cert):
             raise InputError("Certificates are set, but nats:// is not encrypted. Use tls://.")
+        user, password = settings.credentials(urls[0])
         self._options: dict[str, Any] = {
-            "user": unquote(urls[0].username or "") or settings.broker_username,
-            "password": unquote(urls[0].password or "")
-            or secret(settings.broker_password, settings.broker_password_file),
+            "user": user,
+            "password": password,
             "tls": settings.tls() if schemes == {"tls"} else None,
         }
 

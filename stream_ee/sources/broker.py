@@ -3,7 +3,7 @@
 import ssl
 from pathlib import Path
 from typing import NamedTuple, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from pydantic import FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -41,6 +41,13 @@ class BrokerSettings(BaseSettings):
         if not prefix.strip("/") or prefix.startswith("$") or set(prefix) & set("+#\0"):
             raise ValueError("must be a plain topic, with no +, # or leading $")
         return prefix.rstrip("/")
+
+    def credentials(self, url: SplitResult) -> tuple[str | None, str | None]:
+        """The user name and the password. Those in the broker's URL come first."""
+        return (
+            unquote(url.username or "") or self.broker_username,
+            unquote(url.password or "") or secret(self.broker_password, self.broker_password_file),
+        )
 
     def tls(self) -> ssl.SSLContext:
         """Always verifies the broker's certificate and name."""
@@ -81,9 +88,7 @@ class Broker(NamedTuple):
         return cls(
             host,
             port or _PORTS[parts.scheme],
-            unquote(parts.username or "") or settings.broker_username,
-            unquote(parts.password or "")
-            or secret(settings.broker_password, settings.broker_password_file),
+            *settings.credentials(parts),
             settings.tls() if parts.scheme == "mqtts" else None,
         )
 
