@@ -33,7 +33,6 @@ class Waiting(NamedTuple):
 class Added(NamedTuple):
     ids: dict[int, int]
     """The new row of each partition."""
-    refused: list[RefusedInput]
 
 
 class Inputs:
@@ -70,7 +69,7 @@ class Inputs:
         ids = {
             row[0]: self._db.execute(query, (*row, lane, arrived)).lastrowid or 0 for row in rows
         }
-        return Added(ids, refused)
+        return Added(ids)
 
     def remove(self, partition: int, last: int) -> None:
         query = "DELETE FROM cluster_inputs WHERE partition = ? AND id <= ?"

@@ -38,27 +38,11 @@ class Users:
     """Nothing is cached, so a running daemon sees at once what another process changes.
 
     The store may have format 1, which has no sessions and only a user's first four columns.
-    Of the methods that write, only `add` commits: call the others within a transaction.
+    The methods that write commit nothing: call them within a transaction.
     """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-
-    def add(
-        self,
-        name: str,
-        role: Role,
-        now: Millis,
-        replace: bool = False,
-        units: tuple[str, ...] | None = None,
-        auditor: bool = False,
-        expires: Millis | None = None,
-    ) -> str:
-        """Returns the token, which cannot be shown again."""
-        token, user = new_token(), User(name, role, now, False, units, auditor, expires)
-        with self._db:
-            self.put(user, token_hash(token), replace)
-        return token
 
     def put(self, user: User, hashed: str, replace: bool) -> None:
         """The name of a revoked or expired user may be used anew."""

@@ -2,14 +2,12 @@
 
 import secrets
 from contextlib import closing
-from functools import partial
 
 from stream_ee.clinical.clock import now
 from stream_ee.cluster.inputs import partition_of
 from stream_ee.cluster.server import serving_as_worker
 from stream_ee.events.inputs import Entry
 from stream_ee.store import database
-from stream_ee.store.users import User, new_token, token_hash
 from tests.processes import until
 from tests.web.site import Site
 
@@ -18,14 +16,6 @@ PARTITIONS = 4
 
 class WorkerSite(Site):
     serving = staticmethod(serving_as_worker)
-
-    def add_user(self, name, role="responder", **limits):
-        token, user = new_token(), User(name, role, now(), **limits)
-        self.write(partial(self.users.put, user, token_hash(token), False))
-        self._tokens[name] = token
-
-    def write(self, change):
-        return self.on_loop(lambda: self.daemon.store.writer.write(change))
 
     def feed(self, *events):
         return self.on_loop(lambda: self.daemon.processor.record([Entry(now(), e) for e in events]))

@@ -8,6 +8,7 @@ from stream_ee.clinical.time import MINUTE
 from stream_ee.engine.engine import Engine, Timing
 from stream_ee.events.inputs import Entry, Reading
 from stream_ee.store.store import open_store
+from stream_ee.store.users import User, Users, new_token, token_hash
 from tests.engine.ward import CALM, MIDNIGHT, plain_pipeline
 
 
@@ -17,6 +18,14 @@ def released_folder(root):
         archive.extractall(root, filter="tar")
     (root / "data").chmod(0o700)
     return root / "data"
+
+
+def add_user(db, name, role, **limits):
+    """Returns the token."""
+    token = new_token()
+    with db:
+        Users(db).put(User(name, role, 0, **limits), token_hash(token), False)
+    return token
 
 
 def readings(subject, count, first=0):

@@ -20,7 +20,7 @@ from stream_ee.store.backup import back_up
 from stream_ee.store.store import check_folder, open_store
 from stream_ee.store.users import Users
 from tests.processes import table, until
-from tests.store.folders import contents, released_folder, writing
+from tests.store.folders import add_user, contents, released_folder, writing
 
 END = 1_772_359_200_000
 """The time of each subject's last reading."""
@@ -126,10 +126,10 @@ def test_it_can_be_reported_and_evaluated(folder, tmp_path):
 def test_only_the_daemon_upgrades_it(folder, tmp_path):
     check_folder(folder, pipeline_of(folder).profile)
     with closing(database.write(folder)) as db:
-        token = Users(db).add("bob", "viewer", 0)
+        token = add_user(db, "bob", "viewer")
         assert Users(db).holding(token, 0).units is None
         with pytest.raises(InputError, match="would ignore a user's limits"):
-            Users(db).add("cat", "viewer", 0, units=["MICU"])
+            add_user(db, "cat", "viewer", units=["MICU"])
         Users(db).revoke("bob")
     back_up(folder, tmp_path / "copy")
     assert stored_format(folder) == stored_format(tmp_path / "copy") == 1

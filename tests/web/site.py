@@ -19,7 +19,7 @@ from stream_ee.events.inputs import Admission, Entry, Reading, Tick
 from stream_ee.models.linear import Linear
 from stream_ee.models.model import Model, Need, Spec
 from stream_ee.models.pipeline import Pipeline
-from stream_ee.store.users import Users
+from stream_ee.store.users import User, Users, new_token, token_hash
 from tests.processes import SECRET
 
 LOW, WATCH, ALERT = 80, 110, 140
@@ -128,10 +128,15 @@ class Site:
 
     def add_user(self, name, role="responder", **limits):
         """Its name then serves wherever a role does."""
-        self._tokens[name] = self.on_loop(lambda: self.users.add(name, role, now(), **limits))
+        token, user = new_token(), User(name, role, now(), **limits)
+        self.write(partial(self.users.put, user, token_hash(token), False))
+        self._tokens[name] = token
 
     def revoke(self, role):
-        self.on_loop(lambda: self.daemon.store.writer.write(partial(self.users.revoke, role)))
+        self.write(partial(self.users.revoke, role))
+
+    def write(self, change):
+        return self.on_loop(lambda: self.daemon.store.writer.write(change))
 
     def client(self, role="responder"):
         if role not in self._clients:
