@@ -21,9 +21,9 @@ _DIGITS = 6
 class Refusal(InputError):
     """Why one value or time cannot be used. `code` is a fixed word, fit for counting."""
 
-    def __init__(self, code: str, text: str) -> None:
+    def __init__(self, code: str, text: str, channel: str | None = None) -> None:
         super().__init__(code, text)
-        self.code, self.text = code, text
+        self.code, self.text, self.channel = code, text, channel
 
     def __str__(self) -> str:
         return self.text
@@ -109,6 +109,8 @@ class Channel(BaseModel):
         """`number` in the default unit, or a `Refusal` whose text follows the channel's name."""
         if number in NO_VALUE_CODES:
             raise Refusal("missing", f"{number:g} is a code for no value")
+        if self.words and unit and self._is_a_flow(unit) and number >= 0:
+            return float(number > 0)
         if self.words and number not in self.words.values():
             raise Refusal("implausible", f"{number:g} is none of {self.choices}")
         if unit and not self.knows(unit):
@@ -145,6 +147,10 @@ class Channel(BaseModel):
     @property
     def choices(self) -> str:
         return ", ".join(f"{self.show(v)} ({v:g})" for v in dict.fromkeys(self.words.values()))
+
+    def _is_a_flow(self, unit: str) -> bool:
+        """Oxygen at 6 L/min is a yes."""
+        return "/" in unit_key(unit) and self.knows(unit)
 
     def _convert(self, number: float, unit: str) -> float:
         factor, offset = self._conversions[unit_key(unit)]

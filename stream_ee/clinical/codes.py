@@ -5,10 +5,10 @@ profile adds its own.
 
 >>> from stream_ee.clinical.profile import load_profile
 >>> codes = Codes(load_profile("human"))
->>> codes.channel("http://loinc.org", "8867-4")
-Named(name='hr', rank=1)
->>> codes.channel("MDIL", "0002-4a05")  # a cuff, which gives way to an arterial line
-Named(name='sbp', rank=0)
+>>> codes.meaning("http://loinc.org", "8867-4").channel
+'hr'
+>>> codes.meaning("MDIL", "0002-4a05").channel
+'sbp'
 >>> codes.unit("MDC", "266016")
 'mmHg'
 """
@@ -19,7 +19,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from stream_ee.clinical.profile import Named, Profile, SecondBest, read_toml
+from stream_ee.clinical.profile import Profile, read_toml
+from stream_ee.clinical.terms import CodeMeaning
 
 OWN_SYSTEM = "99SEE"
 """The system whose codes are the names of the profile's channels. HL7 leaves 99… to local use."""
@@ -27,6 +28,13 @@ OWN_SYSTEM = "99SEE"
 _SPELLINGS = {
     "loinc": ("ln", "http://loinc.org", "urn:oid:2.16.840.1.113883.6.1"),
     "mdc": ("mdil", "urn:iso:std:iso:11073:10101", "urn:oid:2.16.840.1.113883.6.24"),
+    "snomed": ("sct", "snm", "snm3", "http://snomed.info/sct", "urn:oid:2.16.840.1.113883.6.96"),
+    "rxnorm": (
+        "rxn",
+        "http://www.nlm.nih.gov/research/umls/rxnorm",
+        "urn:oid:2.16.840.1.113883.6.88",
+    ),
+    "atc": ("wc", "http://www.whocc.no/atc", "urn:oid:2.16.840.1.113883.6.73"),
     "ucum": ("http://unitsofmeasure.org", "iso", "iso+", "ansi+"),
     "local": ("", "l"),
 }
@@ -38,24 +46,28 @@ _T = TypeVar("_T")
 class Codes:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        meanings = _by_key(_shipped()["codes"]) | _by_key(profile.codes)
-        named = {key: _named(meaning) for key, meaning in meanings.items()}
+        meanings = _shipped_meanings() | _by_key(profile.codes)
         # A shipped channel may have given way to one of the site's own.
-        self._channels = {
-            k: n if n and n.name in profile.channels else None for k, n in named.items()
+        self._meanings = {
+            key: each if each and each.channel in profile.channels else None
+            for key, each in meanings.items()
         }
         self._units: dict[tuple[str, str], str] = _by_key(_shipped()["unit_codes"])
         self._units |= _by_key(profile.unit_codes)
 
-    def channel(self, system: str, code: str) -> Named | None:
+    def meaning(self, system: str, code: str) -> CodeMeaning | None:
         """None if the profile has no channel for this code. The code's text is never guessed at."""
         if system.upper() == OWN_SYSTEM:
-            return self._profile.find(code[:100])
+            named = self._profile.find(code[:100])
+            return named and CodeMeaning(channel=named.name, second_best=not named.rank)
         key = _key(system, code)
-        if key not in self._channels and not system and "-" in code:
+        if key not in self._meanings and not system and "-" in code:
             # No local code looks like these by chance, as one may look like an MDC number.
             key = _key("mdil" if _MDIL.fullmatch(key[1]) else "loinc", code)
-        return self._channels.get(key)
+        # An ATC code begins with those of its groups.
+        while key[0] == "atc" and key[1] and key not in self._meanings:
+            key = "atc", key[1][:7][:-1]
+        return self._meanings.get(key)
 
     def unit(self, system: str, code: str, text: str = "") -> str:
         """A spelling of the unit for `Channel.value`, which refuses one that it does not know."""
@@ -66,8 +78,9 @@ class Codes:
 
     def code(self, channel: str) -> tuple[str, str]:
         """A system and a code for a channel: LOINC's, if it has one."""
-        for (system, code), named in self._channels.items():
-            if system == "loinc" and named == Named(channel):
+        plain = CodeMeaning(channel=channel)
+        for (system, code), meaning in self._meanings.items():
+            if system == "loinc" and meaning == plain:
                 return "LN", code
         return OWN_SYSTEM, channel
 
@@ -75,6 +88,12 @@ class Codes:
 @cache
 def _shipped() -> dict[str, Any]:
     return read_toml(Path(__file__).with_name("profiles") / "codes.toml")
+
+
+@cache
+def _shipped_meanings() -> dict[tuple[str, str], CodeMeaning]:
+    rows = _by_key(_shipped()["codes"]).items()
+    return {key: CodeMeaning.model_validate(row) for key, row in rows}
 
 
 def _key(system: str, code: str) -> tuple[str, str]:
@@ -91,11 +110,3 @@ def _by_key(tables: Mapping[str, Mapping[str, _T]]) -> dict[tuple[str, str], _T]
         for system, table in tables.items()
         for code, meaning in table.items()
     }
-
-
-def _named(meaning: object) -> Named | None:
-    if meaning is False:
-        return None
-    if isinstance(meaning, str):
-        return Named(meaning)
-    return Named(SecondBest.model_validate(meaning).second_best, 0)

@@ -6,7 +6,7 @@ import tomllib
 from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -14,6 +14,7 @@ from stream_ee.clinical.channel import Channel, Optional, name_key
 from stream_ee.clinical.errors import InputError, explain
 from stream_ee.clinical.limit import BEDSIDE_SCORES, SCORES, Limit
 from stream_ee.clinical.monitors import monitor_names
+from stream_ee.clinical.terms import CodeMeaning, Origin, Terms
 from stream_ee.clinical.time import MINUTE, Millis
 
 SHIPPED = ("human", "swine")
@@ -23,6 +24,8 @@ _ADJUSTMENTS = {"aliases", "second_best", "units", "expires_minutes", "expected_
 """A table with only these keys adjusts a channel of extras.toml. Any other table replaces it."""
 _LONGEST_ABBREVIATION = 5
 _RESERVED = {"subject", "time", "channel", "value", "unit", "marker", "age", "sex", "bed"}
+_FROM_A_CATHETER = {"wedge_pressure", "cardiac_output", "svo2"}
+_T = TypeVar("_T", bound=Terms)
 
 
 class Named(NamedTuple):
@@ -30,14 +33,6 @@ class Named(NamedTuple):
 
     name: str
     rank: int = 1
-
-
-class SecondBest(BaseModel):
-    """A code whose value counts only when there is no better one at that time, as a cuff's."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    second_best: str
 
 
 class Profile(BaseModel):
@@ -57,8 +52,11 @@ class Profile(BaseModel):
     channels: dict[str, Channel] = Field(max_length=250)
     deterioration: dict[str, Limit] = Field(max_length=50)
     deterioration_min_age: Optional = None
-    codes: dict[str, dict[str, str | SecondBest | Literal[False]]] = {}
+    codes: dict[str, dict[str, CodeMeaning | Literal[False]]] = {}
     unit_codes: dict[str, dict[str, str]] = {}
+    origins: dict[str, Origin] = {}
+    answers: dict[str, dict[str, Terms]] = {}
+    drugs: dict[str, Terms] = {}
 
     def __hash__(self) -> int:
         return hash((self.name, *self.channels))
@@ -107,12 +105,25 @@ class Profile(BaseModel):
             spelt = found.name if found else key if key in SCORES else rule.channel
             self.deterioration[name] = rule.model_copy(update={"channel": spelt})
             self._check_rule(name, self.deterioration[name])
+        self._check_terms()
+        return self
+
+    def _check_terms(self) -> None:
+        used = [
+            (f"origins.{n}", name) for n, each in self.origins.items() for name in each.channels
+        ]
+        used += [("answers", name) for name in self.answers] + [("drugs", n) for n in self.drugs]
         for system, codes in self.codes.items():
             for code, meant in codes.items():
-                target = meant.second_best if isinstance(meant, SecondBest) else meant
-                if target is not False and target not in self.channels:
-                    raise ValueError(f"codes.{system}.{code}: {self.unknown(target)}")
-        return self
+                used += [(f"codes.{system}.{code}", meant.channel)] if meant else []
+                if meant and meant.origin and meant.origin not in dict(self.all_origins):
+                    raise ValueError(f"codes.{system}.{code}: there is no origin {meant.origin!r}")
+        for where, name in used:
+            if name not in self.channels:
+                raise ValueError(f"{where}: {self.unknown(name)}")
+        for name, answers in self.answers.items():
+            for word in answers.keys() - self.channels[name].words.keys():
+                raise ValueError(f"answers.{name}: {word!r} is none of that channel's words")
 
     def _check_rule(self, name: str, rule: Limit) -> None:
         where = f"deterioration.{name[:60]}"
@@ -161,6 +172,24 @@ class Profile(BaseModel):
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.channels)}
+
+    @cached_property
+    def all_origins(self) -> list[tuple[str, Origin]]:
+        return _own_first(self.origins, shipped_table("origins"), Origin)
+
+    @cached_property
+    def all_answers(self) -> dict[str, list[tuple[str, Terms]]]:
+        """For each channel, its words with the terms for each."""
+        shipped = shipped_table("answers")
+        return {
+            name: _own_first(self.answers.get(name, {}), shipped.get(name, {}), Terms)
+            for name in (*shipped, *self.answers)
+        }
+
+    @cached_property
+    def all_drugs(self) -> list[tuple[str, Terms]]:
+        drugs = _own_first(self.drugs, shipped_table("drugs"), Terms)
+        return [(name, terms) for name, terms in drugs if name in self.channels]
 
     def treatment_index(self, name: str) -> int:
         """The position of a shipped treatment, or -1 if this profile lacks it or has its own."""
@@ -230,6 +259,32 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
+
+
+@cache
+def shipped_table(name: str) -> dict[str, Any]:
+    """The table of this name, from the file of this name."""
+    table: dict[str, Any] = read_toml(_FOLDER / f"{name}.toml")[name]
+    return table
+
+
+@cache
+def blood_tests() -> frozenset[str]:
+    """The shipped channels that a laboratory measures in a sample of blood."""
+    channels = read_toml(_FOLDER / "channels.toml")["channels"] | extra_channels()
+    return frozenset(n for n, c in channels.items() if c["kind"] == "lab") - _FROM_A_CATHETER
+
+
+def _own_first(own: dict[str, _T], shipped: dict[str, Any], kind: type[_T]) -> list[tuple[str, _T]]:
+    """A profile's rows, then the shipped ones. A row adds to the shipped one of its name."""
+    rows = {name: each.model_dump(mode="json") for name, each in own.items()}
+    for name, row in shipped.items():
+        added = rows.pop(name, {})
+        rows[name] = added | {
+            key: old | added.get(key, {}) if isinstance(old, dict) else old + added.get(key, [])
+            for key, old in row.items()
+        }
+    return [(name, kind(**row)) for name, row in rows.items()]
 
 
 @cache

@@ -1,11 +1,21 @@
+from contextlib import suppress
+
 import pytest
 
+from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.codes import Codes, _shipped
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Named, Profile, load_profile
+from stream_ee.events.observation import Code, What
+from stream_ee.events.resolver import Resolver
 
 HUMAN = load_profile("human")
 CODES = Codes(HUMAN)
+
+
+def channel_of(system, code, profile=HUMAN):
+    with suppress(Refusal):
+        return Resolver(profile).channel(What((Code(system, code),)))
 
 
 def extended(tmp_path, text):
@@ -15,7 +25,7 @@ def extended(tmp_path, text):
 
 def test_every_shipped_code_names_a_channel():
     for system, table in _shipped()["codes"].items():
-        assert all(CODES.channel(system, code).name in HUMAN.channels for code in table)
+        assert all(CODES.meaning(system, code).channel in HUMAN.channels for code in table)
 
 
 def test_every_loinc_code_has_its_check_digit():
@@ -44,7 +54,7 @@ def test_every_loinc_code_has_its_check_digit():
     ],
 )
 def test_a_code_means_its_channel_and_no_other(system, code, expected):
-    assert CODES.channel(system, code) == expected
+    assert channel_of(system, code) == expected
 
 
 @pytest.mark.parametrize(
@@ -72,12 +82,12 @@ def test_a_site_adds_changes_and_removes_codes(tmp_path):
         unit_codes.99LAB = { 17 = "mmol/L" }
         """,
     )
-    codes = Codes(Profile.model_validate_json(profile.model_dump_json()))
-    assert codes.channel("99LAB", "lac") == Named("lactate")
-    assert codes.channel("99LAB", "POC") == Named("lactate", 0)
-    assert codes.channel("LOINC", "2708-6") == Named("sao2")
-    assert codes.channel("LOINC", "8867-4") is None
-    assert codes.unit("99LAB", "17") == "mmol/L"
+    stored = Profile.model_validate_json(profile.model_dump_json())
+    assert channel_of("99LAB", "lac", stored) == Named("lactate")
+    assert channel_of("99LAB", "POC", stored) == Named("lactate", 0)
+    assert channel_of("LOINC", "2708-6", stored) == Named("sao2")
+    assert channel_of("LOINC", "8867-4", stored) is None
+    assert Codes(stored).unit("99LAB", "17") == "mmol/L"
 
 
 def test_a_code_for_no_channel_is_refused(tmp_path):

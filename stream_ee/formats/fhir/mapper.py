@@ -125,7 +125,8 @@ class ResourceMapper:
         parts: list[tuple[Named, Component]] = []
         for part in observation, *observation.component:
             codings = part.code.coding
-            found = filter(None, (self._codes.channel(c.system, c.code) for c in codings))
+            meanings = filter(None, (self._codes.meaning(c.system, c.code) for c in codings))
+            found = (Named(each.channel, int(not each.second_best)) for each in meanings)
             # A general code often stands beside a particular one, such as that of a cuff, or
             # "systolic" beside "systolic in the pulmonary artery".
             if named := min(found, key=_generality, default=None):

@@ -44,7 +44,8 @@ class ObxReader:
         code, _, system, other, _, other_system = Segment(field, separators).components(0, 6)
         if system.count(":") >= 3:  # A LOINC name with a ^ in it, which pushed the system out.
             system = ""
-        return self._codes.channel(system, code) or self._codes.channel(other_system, other)
+        meant = self._codes.meaning(system, code) or self._codes.meaning(other_system, other)
+        return meant and Named(meant.channel, int(not meant.second_best))
 
     def _find_unit(self, field: str, separators: str) -> str:
         code, text, system = Segment(field, separators).components(0, 3)
