@@ -43,6 +43,7 @@ def assessed(by_hour, **person):
         ({"noradrenaline_per_min": 8}, 0.1),
         ({"noradrenaline_per_min": 8, "weight": 40}, 0.2),
         ({"metaraminol": 4.8}, 0.125),
+        ({"angiotensin": 20}, 0.2),
         ({"dobutamine": 5}, 0),
     ],
 )
