@@ -48,6 +48,7 @@ def assemble(validated: Validated, parts: list[Part], profile: Profile) -> list[
     for n, (part, subject) in enumerate(owners):
         found = plain[n], totals[n], rates[n]
         if recording := _recording(parts[part], subject, details[n], *found, profile):
+            parts[part].problems.account.used += len(recording.measurements.times)
             recordings[part].append(
                 recording._replace(bounds=bounds[n], written_units=units[n], delays=delays.get(n))
             )

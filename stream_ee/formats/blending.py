@@ -49,7 +49,7 @@ def _check_sheet(table: Table, sheet: Sheet, size: int, long: LongRows, time_for
         values - len(numbered(long.time[is_value], names.codes[is_value])[1]) if unnamed else 0
     )
     texts_of = defaultdict(set)
-    for name, text, _ in long.written.distinct:
+    for name, text, *_ in long.written.distinct:
         texts_of[name].add(text)
     for heading, column in unused.items():
         if len(texts := texts_of[heading]) < 2:

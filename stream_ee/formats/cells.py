@@ -24,6 +24,7 @@ from stream_ee.events.values import (
 )
 from stream_ee.formats.amounts import split_rate
 from stream_ee.formats.headings import PRESSURES, Meaning, meaning
+from stream_ee.formats.long_table import Texts
 from stream_ee.formats.mapping import FileMapping
 
 # A value's rank is 0 from a second-best source such as a cuff, and otherwise 1 or one of these.
@@ -76,7 +77,9 @@ class CellReader:
         self.read = lru_cache(50_000)(self._read)
         self._meaning = lru_cache(4096)(lambda heading: meaning(heading, profile, mapping))
 
-    def _read(self, heading: str, text: str, unit: str) -> tuple[Cell, ...]:
+    def _read(
+        self, heading: str, text: str, unit: str, specimen: Texts = (), site: Texts = ()
+    ) -> tuple[Cell, ...]:
         """An empty cell gives nothing, and a pressure such as `120/80 (93)` each of its parts."""
         text, unit = text.strip(), "" if unit.strip().casefold() in NOTHING else unit.strip()
         found = self._meaning(heading)

@@ -7,7 +7,8 @@
 
 `part` is a position in `LongTable.parts`, `line` is where the value stands in that part, and
 `time` is in Unix milliseconds. The other columns are text, with "" for nothing. `name` is a channel
-under any of its names, or a detail such as `age`, `bed` or `marker`.
+under any of its names, or a detail such as `age`, `bed` or `marker`. A row may also
+have texts that say where its value is from: the `specimen`, and the `site` or device.
 
 A reader only finds these. Units, plausibility and repeats are left to `validate` and `assemble`,
 which are the same for every format.
@@ -29,9 +30,14 @@ from stream_ee.events.values import DecimalMark
 from stream_ee.formats.encoded import Encoded, Integers, Selection, chained
 from stream_ee.formats.problems import Problems, place
 
-Written: TypeAlias = tuple[str, str, str]
-"""A name, a value and a unit."""
-Row: TypeAlias = tuple[int, int, str, Millis, str, str, str]
+Texts: TypeAlias = tuple[str, ...]
+Written: TypeAlias = tuple[str, str, str] | tuple[str, str, str, Texts, Texts]
+"""A name, a value and a unit. Then, if the source tells, the specimen, and the site or device."""
+Row: TypeAlias = (
+    tuple[int, int, str, Millis, str, str, str]
+    | tuple[int, int, str, Millis, str, str, str, Texts, Texts]
+)
+"""A part, a line, a subject and a time, and then what is `Written`."""
 
 
 @dataclass
@@ -57,6 +63,10 @@ class Part:
 
     def report(self, kind: str, line: int | None, text: str, cases: int = 1) -> None:
         self.problems.add(kind, place(self.path, self.sheet, line), text, cases)
+
+    def leave_out(self, reason: str, values: int = 1) -> None:
+        """Counts values that a reader does not put in the long table. `report` is what warns."""
+        self.problems.leave_out(reason, values)
 
 
 class LongRows(NamedTuple):
@@ -89,6 +99,8 @@ def from_tuples(rows: Sequence[Row]) -> LongRows:
 
 
 def from_frame(rows: pl.DataFrame) -> LongRows:
+    """The columns are the long table's. `specimen` and `site` may be missing."""
+
     def encoded(*names: str) -> Encoded[tuple[str, ...]]:
         texts = rows.select(pl.col(names).fill_null(""))
         distinct = texts.unique(maintain_order=True)
@@ -97,8 +109,21 @@ def from_frame(rows: pl.DataFrame) -> LongRows:
 
     part, line = (rows[name].cast(pl.Int32).to_numpy() for name in ("part", "line"))
     subjects = encoded("subject").map(lambda row: row[0])
-    written = encoded("name", "value", "unit").map(lambda row: (row[0], row[1], row[2]))
+    written: Encoded[Written]
+    if {"specimen", "site"}.isdisjoint(rows.columns):
+        written = encoded("name", "value", "unit").map(lambda row: (row[0], row[1], row[2]))
+    else:
+        rows = rows.with_columns(pl.lit("").alias(c) for c in ("specimen", "site") if c not in rows)
+        found = encoded("name", "value", "unit", "specimen", "site")
+        written = found.map(lambda row: (row[0], row[1], row[2], row[3:4], row[4:]))
     return LongRows(part, line, rows["time"].cast(pl.Int64).to_numpy(), subjects, written)
+
+
+def leave_out(parts: Sequence[Part], part: Integers, reason: str) -> None:
+    """Counts one value as left out for each entry of `part`, which are positions in `parts`."""
+    counts = np.bincount(part)
+    for number in np.flatnonzero(counts).tolist():
+        parts[number].leave_out(reason, counts[number])
 
 
 def stacked(tables: Sequence[LongRows]) -> LongRows:

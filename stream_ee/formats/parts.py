@@ -104,6 +104,8 @@ def _check_values(parts: Sequence[Recording], problems: Problems) -> None:
     shared = np.flatnonzero(_repeats(times, channels))
     differing = shared[values[shared] != values[shared + 1]]
     _check_names(parts, problems, clashing=len(differing) > max(len(shared) / 2, 1))
+    problems.take_back("repeat", len(shared) - len(differing))
+    problems.take_back("replaced by a later value", len(differing))
     for at in differing[:1].tolist():
         earlier, later = parts[owners[at]], parts[owners[at + 1]]
         text = (

@@ -79,7 +79,7 @@ def read_physionet(
 
 
 def _in_words(sex: Written) -> Written:
-    name, text, unit = sex
+    name, text, unit = sex[:3]
     return (
         name,
         "female" if _ZERO.fullmatch(text) else "male" if _ONE.fullmatch(text) else text,
@@ -102,7 +102,7 @@ def _record_ids(table: Table) -> dict[int, str]:
     parts = table.part[table.row_of_cell[cells]].tolist()
     return {
         part: re.sub(r"[\s,.'’](?=\d{3}\b)|[.,]0+$", "", text.strip())
-        for part, (_, text, _) in zip(parts, table.cells[cells].tolist(), strict=True)
+        for part, (_, text, *_) in zip(parts, table.cells[cells].tolist(), strict=True)
     }
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from stream_ee.formats.account import Account
 from stream_ee.formats.kinds import is_parquet
 
 MAX_KINDS = 200
@@ -24,9 +25,10 @@ class FileProblem(str):
 
 
 class Problems:
-    """One file's problems: the first of each kind, with a count."""
+    """One file's problems: the first of each kind, with a count. And the account of its values."""
 
     def __init__(self) -> None:
+        self.account = Account()
         self._first: dict[str, str] = {}
         self._cases: dict[str, int] = defaultdict(int)
 
@@ -34,6 +36,18 @@ class Problems:
         if kind not in self._first and len(self._first) < MAX_KINDS:
             self._first[kind] = f"{place}: {text}{'' if text.endswith(('.', '?')) else '.'}"
         self._cases[kind if kind in self._first else ""] += cases
+
+    def leave_out(self, reason: str, values: int = 1) -> None:
+        """Counts values that are not used. It warns of nothing, which is what `add` is for."""
+        reasons = self.account.left_out
+        if values:
+            fits = reason in reasons or len(reasons) < MAX_KINDS
+            reasons[reason if fits else "other reasons"] += int(values)
+
+    def take_back(self, reason: str, values: int) -> None:
+        """Leaves out values that were counted as used, such as those that another file replaces."""
+        self.account.used -= values
+        self.leave_out(reason, values)
 
     @property
     def kinds(self) -> set[str]:

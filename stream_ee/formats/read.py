@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
+from stream_ee.formats.account import Account
 from stream_ee.formats.fhir.names import holds_fhir, is_json
 from stream_ee.formats.hl7.names import is_hl7
 from stream_ee.formats.kinds import FRAME, clif_table, is_wfdb, without_supporting
@@ -26,16 +27,38 @@ _RECORDING = re.compile(
 _PAPERWORK = re.compile(
     r"(readme|origin|licen[cs]e|sha\d+sums|md5sums|outcomes-[abc])\.txt", re.IGNORECASE
 )
+_NO_VALUES = re.compile(
+    r"~\$.*|.*\.(toml|md|html)|readme|licen[cs]e|records|thumbs\.db|desktop\.ini", re.IGNORECASE
+)
 _PHYSIONET = re.compile(r".*\.psv|\d{6}\.txt")
 
 
+class Recordings(list[Recording]):
+    """Recordings, with the `account` of all the values in the files that they were read from."""
+
+    def __init__(self, recordings: Iterable[Recording], account: Account) -> None:
+        super().__init__(recordings)
+        self.account = account
+
+
 class FileResult(NamedTuple):
-    recordings: list[Recording]
+    recordings: Recordings
     problems: list[str]
 
+    @classmethod
+    def of(cls, recordings: list[Recording], problems: Problems) -> "FileResult":
+        return cls(Recordings(recordings, problems.account), problems.listed())
 
-def find_files(paths: Iterable[Path | str]) -> list[Path]:
-    """Each file once. A folder stands for the recordings in it and below it, in order of name."""
+    @property
+    def account(self) -> Account:
+        return self.recordings.account
+
+
+def find_files(paths: Iterable[Path | str], account: Account | None = None) -> list[Path]:
+    """Each file once. A folder stands for the recordings in it and below it, in order of name.
+
+    Its other files are named in `account`, apart from paperwork such as a README.
+    """
     found: dict[tuple[int, int] | Path, Path] = {}
     for path in map(Path, paths):
         if not path.exists():
@@ -43,6 +66,8 @@ def find_files(paths: Iterable[Path | str]) -> list[Path]:
         files = [path]
         if path.is_dir() and not (files := _recordings_in(path)):
             raise InputError(f"{path} holds no recording, such as a .csv, .xlsx or .parquet file.")
+        if account and path.is_dir():
+            account.passed_over += map(str, _others_in(path, files))
         for file in files:
             status = file.stat()
             found.setdefault((status.st_dev, status.st_ino) if status.st_ino else file, file)
@@ -63,7 +88,7 @@ def read_files(
 
     for batch in batches(paths):
         for file in open_files(batch, profile, options.resolved()):
-            yield FileResult(file.recordings, file.problems.listed())
+            yield FileResult.of(file.recordings, file.problems)
 
 
 def read_recordings(
@@ -71,28 +96,30 @@ def read_recordings(
     profile: Profile,
     options: ReadOptions = DEFAULTS,
     warn: Callable[[str], None] = lambda _: None,
-) -> list[Recording]:
+) -> Recordings:
     """One recording for each subject, in order of first appearance."""
-    return _merged(read_files(find_files(paths), profile, options), profile, warn)
+    files = find_files(paths, account := Account())
+    return _merged(read_files(files, profile, options), account, profile, warn)
 
 
 def read_frame(
     parquet: bytes, profile: Profile, options: ReadOptions, warn: Callable[[str], None]
-) -> list[Recording]:
+) -> Recordings:
     """`read_recordings` for a data frame, given as the bytes of a Parquet file."""
     from stream_ee.formats.files import open_files
 
     (file,) = open_files([FRAME], profile, options.resolved(), parquet)
-    return _merged([FileResult(file.recordings, file.problems.listed())], profile, warn)
+    return _merged([FileResult.of(file.recordings, file.problems)], Account(), profile, warn)
 
 
 def _merged(
-    files: Iterable[FileResult], profile: Profile, warn: Callable[[str], None]
-) -> list[Recording]:
+    files: Iterable[FileResult], account: Account, profile: Profile, warn: Callable[[str], None]
+) -> Recordings:
     summary = ProblemSummary(warn)
     parts: list[Recording] = []
     for contents in files:
         parts += contents.recordings
+        account += contents.account
         summary.add(contents.problems)
     check_parts(parts, between := Problems())
     summary.add(between.listed())
@@ -102,7 +129,7 @@ def _merged(
         warn(doubt)
     if not (usable := [each for each in recordings if len(each.measurements.times)]):
         raise InputError("No file has a usable value. `stream-ee check FILE…` shows why.")
-    return usable
+    return Recordings(usable, account + between.account)
 
 
 def batches(paths: Iterable[Path]) -> Iterator[list[Path]]:
@@ -149,6 +176,20 @@ def _recordings_in(folder: Path) -> list[Path]:
         and not any(part.startswith(".") for part in path.parts[len(folder.parts) :])
         and path.is_file()
         and _is_a_recording(path)
+    ]
+
+
+def _others_in(folder: Path, recordings: list[Path]) -> list[Path]:
+    """The files that may hold values, and are not read. A WFDB header reads those named like it."""
+    records = {path.with_suffix("") for path in recordings if is_wfdb(path)}
+    return [
+        path
+        for path in sorted(set(folder.rglob("*")).difference(recordings), key=str)
+        if not (_PAPERWORK.fullmatch(path.name) or _NO_VALUES.fullmatch(path.name))
+        and not any(part.startswith(".") for part in path.parts[len(folder.parts) :])
+        and path.is_file()
+        and path.with_suffix("") not in records
+        and not (_RECORDING.fullmatch(path.name) and holds_outcomes(path))
     ]
 
 

@@ -130,7 +130,7 @@ def to_long(
 
 
 def marks_of(table: Table, mapping: FileMapping) -> tuple[DecimalMark, ...]:
-    texts = chain((value for _, value, _ in table.cells.distinct), table.times.distinct)
+    texts = chain((cell[1] for cell in table.cells.distinct), table.times.distinct)
     return decimal_marks(texts, table.sheets[0].delimiter, mapping)
 
 

@@ -237,7 +237,9 @@ def _cells(table: Table) -> tuple[Integers, Encoded[Written]]:
     if wide := [n for n in table.layout.cells if not _numbers_the_rows(table, n)]:
         rows, columns, texts = grid.cells(wide, empty=("", "NaN"))
         cells = zipped(Encoded.picked(range(len(header)), columns), texts)
-        named = cells.map(lambda cell: (header[cell[0]], cell[1], table.units.get(cell[0], "")))
+        named: Encoded[Written] = cells.map(
+            lambda c: (header[c[0]], c[1], table.units.get(c[0], ""))
+        )
         found.append((rows, named))
     row_of_cell, written = zip(*found or [(np.empty(0, int), Encoded.of([]))], strict=True)
     return np.concatenate(row_of_cell), chained(written)

@@ -65,6 +65,7 @@ def _report(
         kind, text = refused.at(row).kind or "", refused.at(row).text or ""
         said = _unknown(profile, text) if kind.startswith(UNKNOWN) else text
         parts[part[row]].report(kind, int(line[row]), said, cases)
+        parts[part[row]].leave_out(kind, cases)
 
 
 def _with_checked_subjects(table: LongTable) -> LongRows:
@@ -93,7 +94,7 @@ def _in_another_unit(
     meanings = {name: meaning(name, profile, mapping) for name in refused.names().distinct}
 
     def fits(cell: Written) -> bool:
-        name, text, unit = cell
+        name, text, unit = cell[:3]
         found = meanings[name]
         if unit.strip() or found.role != "measured" or found.unit:
             return False
