@@ -69,6 +69,10 @@ class Codes:
             key = "atc", key[1][:7][:-1]
         return self._meanings.get(key)
 
+    def is_ignored(self, system: str, code: str) -> bool:
+        """Whether the profile has taken this code out of use."""
+        return self._meanings.get(_key(system, code), True) is None
+
     def unit(self, system: str, code: str, text: str = "") -> str:
         """A spelling of the unit for `Channel.value`, which refuses one that it does not know."""
         for key in _key(system, code), _key("ucum", code):

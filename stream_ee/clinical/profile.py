@@ -191,6 +191,11 @@ class Profile(BaseModel):
         drugs = _own_first(self.drugs, shipped_table("drugs"), Terms)
         return [(name, terms) for name, terms in drugs if name in self.channels]
 
+    def is_own_test(self, name: str) -> bool:
+        """Whether the channel is a laboratory test that this profile adds."""
+        is_shipped = name in _shipped_for_models() or name in extra_channels()
+        return self.channels[name].kind == "lab" and not is_shipped
+
     def treatment_index(self, name: str) -> int:
         """The position of a shipped treatment, or -1 if this profile lacks it or has its own."""
         channel = self.channels.get(name)

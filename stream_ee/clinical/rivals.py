@@ -42,5 +42,10 @@ def choose(profile: Profile, channel: str, rivals: Sequence[Rival]) -> int:
     return max(range(len(rivals)), key=merit)
 
 
+def has_no_signal(channel: str, value: float) -> bool:
+    """Whether a sensor with nobody on it gives such a value."""
+    return channel in _LOOSE and value < _LOOSE[channel].get("no_signal", _LOOSE[channel]["below"])
+
+
 def may_be_loose(channel: str, value: float) -> bool:
     return channel in _LOOSE and value < _LOOSE[channel]["below"]

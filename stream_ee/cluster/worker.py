@@ -34,6 +34,7 @@ from stream_ee.models.pipeline import Pipeline
 from stream_ee.notify.signing import signing_keys
 from stream_ee.sources.source import SourceHealth
 from stream_ee.store.audit import AuditLog
+from stream_ee.store.authorities import AuthorityRecords
 from stream_ee.store.census import Census
 from stream_ee.store.fhir_records import FhirRecords
 from stream_ee.store.outbox import Outbox
@@ -281,6 +282,7 @@ def _changes(store: Store, inputs: Inputs, shared: SharedStore) -> Changes:
             *(census.set_key, census.set_movements, census.receive, census.merge),
             *(census.keep, census.reassign, census.forget),
             FhirRecords(store.db).save,
+            AuthorityRecords(store.db).add,
             AuditLog(store.writer).add,
         ]
     )

@@ -11,13 +11,15 @@ from stream_ee.events.inputs import Entry, Reading
 
 
 def delays_in(journal: Iterable[Entry], profile: Profile) -> Measurements | None:
-    """The delay of each of one subject's values that arrived after a newer reading.
+    """The delay of each of one subject's values that was issued late, or arrived late.
 
-    Such a value counts from its arrival. A fast replay's arrivals are not on its readings' clock,
-    so it counts at the latest from the next reading that moves time on.
+    A value that arrived after a newer reading counts from its arrival. A fast replay's arrivals
+    are not on its readings' clock, so it counts at the latest from the next reading that moves
+    time on. No value counts before its sender issued it.
     """
     values: dict[tuple[Millis, int], float] = {}
     available: dict[tuple[Millis, int], float] = {}
+    issued: dict[tuple[Millis, int], float] = {}
     waiting: list[tuple[Millis, int]] = []
     newest = -np.inf
     for arrived, reading, *_ in journal:
@@ -31,7 +33,10 @@ def delays_in(journal: Iterable[Entry], profile: Profile) -> Measurements | None
             if reading.time < newest and values.get(key) != value:
                 available[key] = max(arrived, newest)
                 waiting.append(key)
+            if reading.issued and values.get(key) != value:
+                issued[key] = reading.issued
             values[key] = value
+    available |= {key: max(time, available.get(key, time)) for key, time in issued.items()}
     if not available:
         return None
     keys = sorted(available)

@@ -17,6 +17,7 @@ from stream_ee.daemon.base import BaseDaemon
 from stream_ee.engine.alert import Alert
 from stream_ee.engine.chart import Chart
 from stream_ee.engine.subject import Subject
+from stream_ee.events.ids import Authorities
 from stream_ee.events.inputs import Entry, Event
 from stream_ee.events.notification import AlertCondition
 from stream_ee.events.validation import Validator
@@ -48,6 +49,7 @@ class DaemonBackend:
             daemon.processor.record,
             daemon.settings.fhir_units,
             lambda name: daemon.engine_of(name).has_open_stay(name),
+            Authorities(daemon.settings.same_authority),
         )
         self._users, self._audit = Users(daemon.store.db), AuditLog(daemon.store.writer)
 

@@ -27,7 +27,12 @@ def make_sources(settings: Settings, profile: Profile, store: Store | None = Non
         sources.append(FileSource(settings.watch, profile, options))
     if settings.hl7:
         site = Site(
-            settings.hl7_units, settings.hl7_id_authority, settings.hl7_beds, settings.pseudonyms
+            settings.hl7_units,
+            settings.hl7_id_authority,
+            settings.hl7_beds,
+            settings.pseudonyms,
+            settings.same_authority,
+            settings.hl7_processing_ids,
         )
         validator = Validator(profile, settings.timezone)
         sources.append(Hl7Source(settings, validator, site, Census(store) if store else None))

@@ -68,7 +68,7 @@ class ActiveAlerts:
         self._change(alert, "acknowledged", at, note, by)
 
     def resolve(self, alert: Alert, at: Millis, note: str, by: str | None = None) -> None:
-        del self.open[alert.subject, alert.condition]
+        self.open.pop((alert.subject, alert.condition), None)
         alert.due = None
         self._change(alert, "resolved", at, note, by)
 
@@ -81,9 +81,9 @@ class ActiveAlerts:
         if condition in CLINICAL_CONDITIONS:
             subject.state.memory.pop(condition, None)
 
-    def end_stay(self, subject: Subject, entry: Entry) -> None:
+    def end_stay(self, subject: Subject, entry: Entry, note: str = "discharged") -> None:
         for condition in ALERT_CONDITIONS:
-            self.end(subject, condition, entry, "discharged")
+            self.end(subject, condition, entry, note)
         subject.state = RuleState(raised=subject.state.raised)
 
     def _withheld(self, alert: Alert) -> Withheld | None:

@@ -1,6 +1,6 @@
 """The facts about one subject, after duplicates, corrections and voids."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Bound, Stay
-from stream_ee.clinical.time import SECOND, Millis, iso
+from stream_ee.clinical.time import SECOND, Millis
 from stream_ee.engine.columns import Columns
-from stream_ee.engine.revisions import Revisions
 from stream_ee.engine.stays import LONGEST_GAP, Span, find_spans
 from stream_ee.events.inputs import Admission, ChartEvent, Discharge, Marker, Reading, Void
+from stream_ee.events.revisions import Past, Place, Revisions
 
 MOST_VALUES_A_SECOND = 200
 MOST_CORRECTIONS = 100
@@ -34,8 +34,9 @@ class _Snapshot(BaseModel):
 
     version: int = 2
     channels: list[str]
-    bounds: list[tuple[tuple[Millis, int], Bound]]
-    revisions: list[tuple[tuple[Millis, int], Revisions]]
+    bounds: list[tuple[Place, Bound]]
+    revisions: list[tuple[Place, Past]]
+    second_best: list[Place] = []
     notes: list[tuple[Admission | Discharge | Marker, Millis | None]]
 
 
@@ -44,13 +45,13 @@ class Chart:
         self.subject = subject
         self._profile, self._index = profile, profile.index
         self.columns = Columns()
-        self.bounds: dict[tuple[Millis, int], Bound] = {}
+        self._revisions = Revisions(profile)
+        self.bounds = self._revisions.bounds
         """The values that are limits, by time and channel."""
         self.removals = 0
         """How often values have been taken away since the chart was loaded."""
         self.changed: tuple[Millis, Millis] | None = None
         """The earliest and the latest reading that have changed since the features last looked."""
-        self._revisions: dict[tuple[Millis, int], Revisions] = {}
         self._notes: dict[Admission | Discharge | Marker, Millis | None] = {}
         """In order of arrival, each with the time of the newest reading when it arrived."""
         self._spans: list[Span] | None = None
@@ -100,11 +101,7 @@ class Chart:
         return found
 
     def add(self, event: ChartEvent, force: bool = False) -> Added | None:
-        """Take an event, or return None for a duplicate.
-
-        A device may deliver a message twice, so a value that was ever there is a duplicate. A
-        person means what they enter, which is what `force` says.
-        """
+        """Take an event, or return None for a duplicate. A person's entry comes with `force`."""
         if isinstance(event, Reading):
             return self._read(event, force)
         if isinstance(event, Void):
@@ -129,7 +126,8 @@ class Chart:
         rest = _Snapshot(
             channels=list(self._index),
             bounds=list(self.bounds.items()),
-            revisions=list(self._revisions.items()),
+            revisions=list(self._revisions.pasts.items()),
+            second_best=list(self._revisions.second_best),
             notes=list(self._notes.items()),
         )
         return rest.model_dump_json().encode()
@@ -142,8 +140,10 @@ class Chart:
         if (rest.version, rest.channels) != (current, list(profile.channels)):
             raise ValueError("the snapshot is of another version or profile")
         chart = cls(subject, profile)
-        chart.columns, chart.bounds = columns, dict(rest.bounds)
-        chart._revisions, chart._notes = dict(rest.revisions), dict(rest.notes)
+        chart.columns, chart._notes = columns, dict(rest.notes)
+        chart.bounds.update(rest.bounds)
+        chart._revisions.pasts.update(rest.revisions)
+        chart._revisions.second_best = dict.fromkeys(rest.second_best)
         return chart
 
     def _read(self, reading: Reading, force: bool) -> Added | None:
@@ -151,17 +151,16 @@ class Chart:
         there: dict[int, float] = {}
         # Most readings are a second or more after all the others, and need no comparing.
         marked = reading.withdrawn or reading.corrected is not None
-        if self._revisions or marked or (newest is not None and time < newest + SECOND):
+        if self._revisions.pasts or marked or (newest is not None and time < newest + SECOND):
             there = self.columns.at(time)
-            if not (new := self._new_in(reading, there, force)):
+            if not (new := self._revisions.new_in(reading, there, force)):
                 return None
             reading = new
             if not force:
                 self._refuse_a_flood(reading)
-            self._remember(reading, there)
+        if there or marked or reading.bounds or reading.second_best:
+            self._revisions.note(reading, there)
         values = {index[name]: value for name, value in reading.values.items()}
-        for name, bound in (reading.bounds or {}).items():
-            self.bounds[time, index[name]] = bound
         if values:
             earliest, latest = self.changed or (time, time)
             self.changed = min(earliest, time), max(latest, time)
@@ -175,53 +174,6 @@ class Chart:
             self._remove((times == time) & np.isin(channels, gone))
             corrects |= bool(gone)
         return Added(reading, corrects)
-
-    def _new_in(self, reading: Reading, there: Mapping[int, float], force: bool) -> Reading | None:
-        time, bounds = reading.time, reading.bounds or {}
-        sent: dict[str, float | None] = {**reading.values, **dict.fromkeys(reading.withdrawn)}
-        new, overtaken = set(), None
-        for name, value in sent.items():
-            key = time, self._index[name]
-            past = self._revisions.get(key) or Revisions()
-            same = (value, bounds.get(name)) == (there.get(key[1]), self.bounds.get(key))
-            if past.is_newer(reading.corrected) or (force and not same):
-                new.add(name)
-            elif not same and value not in past.earlier:
-                if past.is_overtaken(reading.corrected):
-                    overtaken = name, past.corrected or 0
-                else:
-                    new.add(name)
-        if overtaken and not new:
-            raise InputError(
-                f"{overtaken[0]} at {iso(time)} was corrected at {iso(overtaken[1])}, and that "
-                "stands. To correct it again, give a later time in `corrected`."
-            )
-        if len(new) == len(sent):
-            return reading
-        kept = {
-            "values": {name: value for name, value in reading.values.items() if name in new},
-            "bounds": {name: bound for name, bound in bounds.items() if name in new} or None,
-            "withdrawn": tuple(name for name in reading.withdrawn if name in new),
-        }
-        return reading.model_copy(update=kept) if new else None
-
-    def _remember(self, reading: Reading, there: Mapping[int, float]) -> None:
-        """Keep what a reading is about to replace, so that it cannot come back by redelivery."""
-        for name in (*reading.values, *reading.withdrawn):
-            key = reading.time, self._index[name]
-            if key[1] in there or name in reading.withdrawn or reading.corrected is not None:
-                past = self._retire(key, there.get(key[1]))
-                if name in reading.withdrawn:
-                    past.earlier.add(None)
-                if past.is_newer(reading.corrected):
-                    past.corrected = reading.corrected
-
-    def _retire(self, key: tuple[Millis, int], value: float | None) -> Revisions:
-        past = self._revisions.setdefault(key, Revisions())
-        if value is not None:
-            past.earlier.add(value)
-        self.bounds.pop(key, None)
-        return past
 
     def _continues_the_newest_stay(self, time: Millis) -> bool:
         if not self._spans or self._opened is None or self.columns.newest is None:
@@ -237,7 +189,8 @@ class Chart:
                 f"More than {MOST_VALUES_A_SECOND} values are timed within one second. "
                 "Make the device send less often."
             )
-        pasts = (self._revisions.get((reading.time, self._index[name])) for name in reading.values)
+        keys = ((reading.time, self._index[name]) for name in reading.values)
+        pasts = map(self._revisions.pasts.get, keys)
         if any(past and len(past.earlier) >= MOST_CORRECTIONS for past in pasts):
             raise InputError(
                 f"One value was corrected {MOST_CORRECTIONS} times. Has the device's clock stopped?"
@@ -260,7 +213,7 @@ class Chart:
             raise InputError("There is no value to void there.")
         columns = (column.tolist() for column in measurements.where(voided))
         for time, channel, value in zip(*columns, strict=True):
-            self._retire((time, channel), value)
+            self._revisions.retire((time, channel), value)
         self._remove(voided)
         return Added(void, corrects=True)
 

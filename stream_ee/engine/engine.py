@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stream_ee.clinical.assessment import CLINICAL_CONDITIONS, Assessment
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import MINUTE, SECOND, Millis, in_words
-from stream_ee.engine import parts
+from stream_ee.engine import handover, parts, uncharted
 from stream_ee.engine.active_alerts import LONGEST_SNOOZE, ActiveAlerts
 from stream_ee.engine.alert import Alert, Change, Evidence
 from stream_ee.engine.assessor import Assessor, Step
@@ -24,12 +24,15 @@ from stream_ee.events.inputs import (
     Admission,
     ChartEvent,
     Entry,
+    Handover,
     MarkKnown,
     Reading,
+    Retirement,
     SourceDown,
     SourceUp,
     Start,
     Tick,
+    Uncharted,
     Unusable,
 )
 from stream_ee.models.pipeline import Pipeline
@@ -62,6 +65,8 @@ class BatchResult:
     journal: list[Entry] = field(default_factory=list)
     issued: list[Issued] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    moved: list[Alert] = field(default_factory=list)
+    """The alerts that have gone over to another subject, in a merge."""
     subjects: dict[str, Subject] = field(default_factory=dict)
     refused: list[tuple[Entry, str]] = field(default_factory=list)
     duplicates: int = 0
@@ -128,7 +133,7 @@ class Engine:
 
     def _chart(self, entry: Entry) -> Step | None:
         event = entry.event
-        if isinstance(event, Unusable):
+        if isinstance(event, Unusable | Uncharted | Retirement | Handover) and event.subject:
             self._subject(event.subject, entry)
         if not isinstance(event, ChartEvent):
             return Step(entry)
@@ -218,6 +223,20 @@ class Engine:
                 if staleness.refused:
                     return False
                 staleness.refused, out.subjects[name] = reason, subject
+            case Uncharted(subject=None, reason=reason):
+                return uncharted.tell(self.alerts, None, reason, now)
+            case Uncharted(subject=str(name), reason=reason):
+                subject = self.subjects[name]
+                if subject.view.discharged or not uncharted.tell(self.alerts, subject, reason, now):
+                    return False
+                self._no_data.expect(subject, now)
+                out.subjects[name] = subject
+            case Retirement() as event:
+                subject = out.subjects[event.subject] = self.subjects[event.subject]
+                handover.retire(self.alerts, subject, event, entry)
+            case Handover() as event:
+                subject = out.subjects[event.subject] = self.subjects[event.subject]
+                out.moved += handover.take_over(self.alerts, subject, event, entry)
             case Start() as start:
                 self._start(start, now)
             case SourceDown(source=source, reason=reason):
@@ -238,6 +257,7 @@ class Engine:
         self.uptime.pause(now, BROKER)
         self._outage = Evidence(now, ("the broker has not answered since the start",))
         self.alerts.shadow = start.shadow
+        handover.mend(self.alerts, self.subjects)
         for alert in self.alerts.open.values():
             if not (alert.announced or alert.known or alert.condition in start.shadow):
                 self.alerts.announce(self._updated(alert), now, "shadow mode has ended")
@@ -256,8 +276,10 @@ class Engine:
         down = outage and now - outage.time >= self.timing.broker_grace
         if outage and down and (None, "broker_down") not in self.alerts.open:
             self.alerts.begin(None, "broker_down", outage, now)
-        for alert in self.alerts.open.values():
-            if alert.due is not None and alert.due <= now and not self._is_calm(alert):
+        for alert in list(self.alerts.open.values()):
+            if uncharted.is_over(alert, now):
+                self.alerts.resolve(alert, now, "it was answered, and nothing new has come since")
+            elif alert.due is not None and alert.due <= now and not self._is_calm(alert):
                 unanswered = f"not acknowledged within {in_words(self.timing.escalate_after)}"
                 note = "the snooze has run out" if alert.state == "snoozed" else unanswered
                 self.alerts.escalate(self._updated(alert), now, note)

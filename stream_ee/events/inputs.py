@@ -1,7 +1,8 @@
 """Every input of the engine, already parsed: default units, profile's names, UTC."""
 
+from collections.abc import Collection
 from operator import not_
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -31,12 +32,29 @@ class Reading(_Event):
     """The channels whose value is a limit, as in `>15`."""
     withdrawn: Annotated[tuple[str, ...], _RARE] = ()
     """The channels whose value at this time no longer stands."""
+    second_best: Annotated[tuple[str, ...], _RARE] = ()
+    """The channels that a second-best source, such as a cuff, gives or withdraws."""
+    issued: Annotated[Millis | None, _RARE] = None
+    """When its results were released, if that was after its time."""
     corrected: Annotated[Millis | None, _RARE] = None
     """When the sender made this correction. Of two corrections, the later one stands."""
     replayed: Annotated[bool, _RARE] = False
     """It comes from a replay, so its age is counted from its arrival and not from its time."""
     backfill: Annotated[bool, _RARE] = False
     """It is one of many past readings sent together. Only the state after the last can page."""
+
+    def only(self, channels: Collection[str]) -> Self | None:
+        """Its part that is about some of its channels."""
+        if len(channels) == len(self.values) + len(self.withdrawn):
+            return self
+        kept = {
+            "values": {name: value for name, value in self.values.items() if name in channels},
+            "bounds": {name: b for name, b in (self.bounds or {}).items() if name in channels}
+            or None,
+            "withdrawn": tuple(name for name in self.withdrawn if name in channels),
+            "second_best": tuple(name for name in self.second_best if name in channels),
+        }
+        return self.model_copy(update=kept) if channels else None
 
 
 class Admission(_Event):
@@ -118,6 +136,32 @@ class Unusable(_Event):
     reason: str
 
 
+class Uncharted(_Event):
+    """A value that might have paged could not be charted. Its subject may not be known."""
+
+    type: Literal["uncharted"] = "uncharted"
+    subject: str | None
+    reason: str
+
+
+class Retirement(_Event):
+    """The subject's id is merged into another, under which the `alerts` with these ids go on."""
+
+    type: Literal["retirement"] = "retirement"
+    subject: str
+    into: str
+    alerts: tuple[str, ...]
+
+
+class Handover(_Event):
+    """The subject takes over the open alerts of an id that is merged into its own."""
+
+    type: Literal["handover"] = "handover"
+    subject: str
+    handed: str
+    """Those alerts and what the rules remember of them, as engine/handover.py writes them."""
+
+
 class Start(_Event):
     """The daemon started, having last been alive at `since`, with these conditions in shadow."""
 
@@ -157,7 +201,17 @@ ChartEvent: TypeAlias = Message | Void
 """What changes the facts about a subject."""
 
 Event: TypeAlias = Annotated[
-    ChartEvent | Acknowledge | MarkKnown | Unusable | Start | SourceUp | SourceDown | Tick,
+    ChartEvent
+    | Acknowledge
+    | MarkKnown
+    | Unusable
+    | Uncharted
+    | Retirement
+    | Handover
+    | Start
+    | SourceUp
+    | SourceDown
+    | Tick,
     Field(discriminator="type"),
 ]
 

@@ -8,14 +8,20 @@ from pydantic import BaseModel, Field
 from stream_ee.clinical.assessment import CLINICAL_CONDITIONS, ClinicalCondition
 from stream_ee.events.care_units import bed_in_words
 
-AlertCondition: TypeAlias = ClinicalCondition | Literal["no_data", "broker_down"]
+AlertCondition: TypeAlias = ClinicalCondition | Literal["uncharted", "no_data", "broker_down"]
 
-ALERT_CONDITIONS: tuple[AlertCondition, ...] = (*CLINICAL_CONDITIONS, "no_data", "broker_down")
+ALERT_CONDITIONS: tuple[AlertCondition, ...] = (
+    *CLINICAL_CONDITIONS,
+    "uncharted",
+    "no_data",
+    "broker_down",
+)
 
 _HEADLINES = {
     "deterioration": "Deterioration",
     "sepsis": "Sepsis",
     "aki": "AKI",
+    "uncharted": "Uncharted value",
     "no_data": "No data",
     "broker_down": "Broker down",
 }

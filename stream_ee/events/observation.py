@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from stream_ee.clinical.stay import Bound
+from stream_ee.clinical.time import Millis
 
 
 class Code(NamedTuple):
@@ -24,7 +25,7 @@ class What(NamedTuple):
 class Observation(NamedTuple):
     what: What
     label: str
-    """The sender's code and its name, for telling a person."""
+    """The sender's code, as a refusal may quote it."""
     value: float | str | None = None
     """A number, or text such as `>15`. None if there is none that is one number or word."""
     unit: str = ""
@@ -32,6 +33,8 @@ class Observation(NamedTuple):
     """The codes and names of a coded value."""
     critical: bool = False
     """Whether the sender flags it as critical."""
+    name: str = ""
+    """The sender's name for the code, for telling a person."""
 
 
 class ChannelValue(NamedTuple):
@@ -41,3 +44,5 @@ class ChannelValue(NamedTuple):
     rank: int
     number: float
     bound: Bound | None = None
+    issued: Millis | None = None
+    """When the result was released, if the sender says."""

@@ -5,8 +5,8 @@
 >>> resolver = Resolver(load_profile("human"))
 >>> resolver.qualified(Named("ph"), specimen=("Blood, venous",))
 Named(name='ph', rank=0)
->>> resolver.resolve(Observation(What((Code("LN", "9269-2"),)), "GCS", "3T"))[0]
-ChannelValue(channel='gcs', rank=1, number=3.0, bound=None)
+>>> resolver.resolve(Observation(What((Code("LN", "9269-2"),)), "GCS", "3T"))[0][:3]
+('gcs', 1, 3.0)
 """
 
 import re
@@ -95,6 +95,14 @@ class Resolver:
             return [(named, str(total)), *([] if found[2].isdigit() else [tube])]
         return [(named, text)]
 
+    def stop(self, dose: ChannelValue) -> list[ChannelValue]:
+        """What the end of a dose says: an infusion's rate is 0, unless another begins just then."""
+        return [dose._replace(number=0.0, rank=0)] if self.is_infusion(dose.channel) else []
+
+    def is_infusion(self, drug: str) -> bool:
+        channel = self.profile.channels[drug]
+        return channel.kind == "state" and not channel.words
+
     def _takes(self, name: str, channel: Channel, unit: str) -> bool:
         return channel.knows(unit) or self.profile.for_unit(name, unit) != name
 
@@ -118,6 +126,8 @@ class Resolver:
     def _find_meaning(self, what: What) -> tuple[Named, str] | Refusal:
         """The channel, and the unit of a value that states none."""
         meanings = [found for code in what.codes if (found := self.codes.meaning(*code))]
+        if not meanings and any(self.codes.is_ignored(*code) for code in what.codes):
+            return Refusal("ignored", "is ignored by the profile")
         if what.drug is not None:
             return self._drug(meanings, what.drug)
         if not meanings:

@@ -7,18 +7,19 @@ field is added to `problems`, and the rest is kept.
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from stream_ee.clinical.channel import Channel, Refusal
+from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.profile import Named, Profile
-from stream_ee.clinical.stay import Bound
 from stream_ee.clinical.time import Millis
 from stream_ee.events.inputs import Admission, Marker, Reading
+from stream_ee.events.observation import ChannelValue, Observation, What
+from stream_ee.events.problem import Problem, unread
+from stream_ee.events.readings import one_for_each_channel, readings_of
+from stream_ee.events.resolver import Resolver
 from stream_ee.events.times import wire_time, zone_named
 from stream_ee.events.values import (
     MAX_LABEL,
-    Value,
-    channel_for,
     demographic_channels,
     read_conditions,
     read_name,
@@ -32,19 +33,11 @@ _MAX_SUGGESTIONS = 8
 _TELLING = re.compile(r"units?.*|uom?|u|comparator|scale|time(stamp)?", re.IGNORECASE)
 
 
-class Problem(NamedTuple):
-    """`channel` is the profile's name or, for `unknown_channel`, the start of the sender's."""
-
-    code: str
-    text: str
-    channel: str | None = None
-
-
 class Validator:
     """A value is a number, text such as `">15"` or `"101 °F"`, or `{"value": …, "unit": …}`."""
 
     def __init__(self, profile: Profile, timezone: str | None = None) -> None:
-        self.profile = profile
+        self.profile, self.resolver = profile, Resolver(profile)
         self._zone = zone_named(timezone) if timezone else None
         self._as_it_stands = {name: each.as_it_stands for name, each in profile.channels.items()}
         self.find = lru_cache(1024)(profile.find)
@@ -63,46 +56,59 @@ class Validator:
         withdraw: Iterable[str] = (),
         corrected: Millis | None = None,
         replayed: bool = False,
+        issued: Millis | None = None,
     ) -> Reading | None:
         """None if nothing in it can be used."""
-        values, bounds = self.values(given, problems)
-        withdrawn = [named.name for name in withdraw if (named := self._channel(name, problems))]
-        if withdrawn and (both := sorted(values.keys() & withdrawn)):
+        usual = self._as_it_stands
+        if not (withdraw or issued) and all(
+            name in usual
+            and type(each) in (float, int)
+            and usual[name][0] <= each <= usual[name][1]
+            for name, each in given.items()
+        ):
+            return (
+                Reading(
+                    subject=subject, time=time, values=given, corrected=corrected, replayed=replayed
+                )
+                if given
+                else None
+            )
+        found = [v for name, each in given.items() for v in self._values(name, each, problems)]
+        values = one_for_each_channel(self.profile, found, [])
+        withdrawn = [named for name in withdraw if (named := self._channel(name, problems))]
+        if both := sorted(values.keys() & {name for name, _ in withdrawn}):
             raise Refusal("ambiguous", f"{both[0]} is both given and withdrawn")
-        if not values and not withdrawn:
-            return None
-        return Reading(
-            subject=subject,
-            time=time,
-            values=values,
-            bounds=bounds or None,
-            withdrawn=tuple(withdrawn),
-            corrected=corrected,
-            replayed=replayed,
-        )
+        readings = readings_of(subject, time, values.values(), withdrawn, corrected, replayed)
+        if readings and issued and issued > time:
+            return readings[0].model_copy(update={"issued": issued})
+        return readings[0] if readings else None
 
-    def values(
-        self, given: Mapping[str, Any], problems: list[Problem]
-    ) -> tuple[dict[str, float], dict[str, Bound]]:
-        """The usable values by channel, and the bound of each that is a limit."""
-        values: dict[str, float] = {}
-        bounds: dict[str, Bound | None] = {}
-        for name, each in given.items():
-            usual = self._as_it_stands.get(name)
-            if usual and type(each) in (float, int) and usual[0] <= each <= usual[1]:
-                values[name] = each
-                if bounds:
-                    bounds[name] = None
-            elif named := self._channel(name, problems):
-                channel = channel_for(self.profile, named.name, each)
-                try:
-                    value = _quantity(self.profile.channels[channel], each)
-                except Refusal as refusal:
-                    problems.append(Problem(refusal.code, f"{channel} {refusal}", channel))
-                    continue
-                if named.rank or channel not in values:
-                    values[channel], bounds[channel] = value
-        return values, {name: bound for name, bound in bounds.items() if bound} if bounds else {}
+    def _values(self, name: str, given: object, problems: list[Problem]) -> list[ChannelValue]:
+        more = given if isinstance(given, dict) else {}
+        named, unit = self.find(name[:100]), more.get("unit")
+        value = more.get("value") if more else given
+        try:
+            if named is None:
+                raise Refusal("unknown_channel", "")
+            specimen, site = (_texts(more, *keys) for keys in (["specimen"], ["site", "device"]))
+            if specimen or site:
+                named = self.resolver.qualified(named, specimen, site)
+            value, unit = _value_and_unit(given, named.name)
+            if not isinstance(value, str):
+                return [self.resolver.value(named, value, unit)]
+            return [self.resolver.value(*part, unit) for part in self.resolver.parts(named, value)]
+        except Refusal as refusal:
+            is_number = type(value) in (float, int) and abs(value) < 1e300  # type: ignore[arg-type]
+            sent = Observation(
+                What(()),
+                name[:60],
+                float(value) if is_number else None,  # type: ignore[arg-type]
+                unit if isinstance(unit, str) else "",
+                critical=more.get("critical") is True,
+            )
+            problem = unread(self.profile, sent, refusal)
+            problems.append(problem if named else problem._replace(text=self._why(name, problems)))
+            return []
 
     def admission(
         self, subject: str, time: Millis, given: Mapping[str, Any], problems: list[Problem]
@@ -115,7 +121,7 @@ class Validator:
                 continue
             try:
                 if field in numbers:
-                    fields[field] = _quantity(numbers[field], each).number
+                    fields[field] = read_quantity(numbers[field], *_value_and_unit(each)).number
                 else:
                     fields[field] = words[field](each)  # type: ignore[operator]
             except Refusal as refusal:
@@ -129,20 +135,25 @@ class Validator:
             raise Refusal(refusal.code, f"label {refusal}") from None
 
     def _channel(self, name: str, problems: list[Problem]) -> Named | None:
-        if named := self.find(name[:100]):
-            return named
-        name = name[:60]
+        if not (named := self.find(name[:100])):
+            problems.append(Problem("unknown_channel", self._why(name, problems), name[:60]))
+        return named
+
+    def _why(self, unknown: str, problems: list[Problem]) -> str:
         few = len(problems) < _MAX_SUGGESTIONS
-        text = self._unknown(name) if few else f"unknown channel {name!r}"
-        problems.append(Problem("unknown_channel", text, name))
-        return None
+        return self._unknown(unknown[:60]) if few else f"unknown channel {unknown[:60]!r}"
 
 
-def _quantity(channel: Channel, given: object) -> Value:
+def _texts(given: Mapping[str, Any], *keys: str) -> tuple[str, ...]:
+    return tuple(text[:100] for key in keys if isinstance(text := given.get(key), str))
+
+
+def _value_and_unit(given: object, channel: str | None = None) -> tuple[object, str | None]:
     if not isinstance(given, dict):
-        return read_quantity(channel, given)
+        return given, None
     unit, others = given.get("unit"), given.keys() - {"value", "unit"}
     telling = others and any(map(_TELLING.fullmatch, others))
     if "value" not in given or telling or not isinstance(unit, str | None):
-        raise Refusal("not_a_number", 'must be a number, or {"value": …, "unit": …}')
-    return read_quantity(channel, given["value"], unit and unit.strip()[:60])
+        text = f'{channel or ""} must be a number, or {{"value": …, "unit": …}}'
+        raise Refusal("not_a_number", text.lstrip(), channel)
+    return given["value"], unit and unit.strip()[:60]

@@ -137,9 +137,6 @@ def channel_for(profile: Profile, name: str, given: object, unit: str | None = N
     """The channel that keeps this value of `name`. Its unit may be in the text: `8 mcg/min`."""
     if profile.channels[name].other_units_in is None:
         return name
-    if isinstance(given, dict):
-        unit = str(given.get("unit") or "")[:_LONGEST]
-        given = given.get("value")
     written = _QUANTITY.fullmatch(typed(given[:_LONGEST])) if isinstance(given, str) else None
     return profile.for_unit(name, unit or (written[3] if written else None))
 

@@ -5,6 +5,7 @@ import math
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import Millis
 from stream_ee.events.inputs import Entry, Unusable
+from stream_ee.events.problem import uncharted
 from stream_ee.formats.messages.parse import Parser
 from stream_ee.formats.messages.topics import split
 from stream_ee.store.refusals import RefusedInput
@@ -33,5 +34,7 @@ class ParsedMessages:
             self.entries.append(Entry(arrived, message))
         elif kind == "readings" and problems and payload:
             self.entries.append(Entry(arrived, Unusable(subject=subject, reason=problems[0].text)))
-        for code, text, _ in problems:
+        if problems:
+            self.entries += [Entry(arrived, event) for event in uncharted(subject, problems)]
+        for code, text, *_ in problems:
             self.refusals.append(RefusedInput(arrived, topic, subject, code, text, payload))

@@ -19,6 +19,12 @@ _CHANGE = insert("changes", ("alert_id", "subject", "condition", *CHANGE_COLUMNS
 _ALERT = (
     insert("alerts", ("id", "subject", "condition", "state", "alert"))
     + " ON CONFLICT (id) DO UPDATE SET state = excluded.state, alert = excluded.alert"
+    + " WHERE subject IS excluded.subject"
+)
+_MOVES = (
+    "UPDATE changes SET subject = ?2 "
+    "WHERE alert_id = ?1 AND subject = (SELECT subject FROM alerts WHERE id = ?1)",
+    "UPDATE alerts SET subject = ?2 WHERE id = ?1",
 )
 
 
@@ -32,6 +38,7 @@ class BatchRows(NamedTuple):
     changes: list[tuple[Any, ...]]
     deliveries: list[NewDelivery]
     refused: list[refusals.RefusedInput]
+    moved: tuple[tuple[str, str | None], ...] = ()
 
 
 def rows_of(
@@ -51,10 +58,14 @@ def rows_of(
             (i.subject, i.stay, i.arrived, i.model, *i.assessment) for i in outcome.issued
         ],
         subjects=[_subject_row(each, now) for each in outcome.subjects.values()],
-        alerts=[],
+        alerts=[
+            (alert.id, alert.subject, alert.condition, alert.state, ALERT.dump_json(alert).decode())
+            for alert in outcome.moved
+        ],
         changes=[],
         deliveries=[],
         refused=list(refused),
+        moved=tuple((alert.id, alert.subject) for alert in outcome.moved),
     )
     told: dict[str, set[str]] = {}
     for change in outcome.changes:
@@ -78,6 +89,8 @@ def insert_rows(db: sqlite3.Connection, rows: BatchRows) -> None:
     db.executemany(_JOURNAL, rows.journal)
     db.executemany(_ISSUED, rows.assessments)
     db.executemany(_SUBJECT, rows.subjects)
+    for statement in _MOVES if rows.moved else ():
+        db.executemany(statement, rows.moved)
     db.executemany(_ALERT, rows.alerts)
     db.executemany(_CHANGE, rows.changes)
     Outbox(db).add(rows.deliveries)

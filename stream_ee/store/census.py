@@ -1,25 +1,34 @@
-"""What HL7 has said about who was in which bed, and the readings that named only a bed."""
+"""What HL7 has said about who was in which bed, and the readings that came from beds."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from stream_ee.clinical.time import Millis
+from stream_ee.clinical.time import FOREVER, Millis
+from stream_ee.engine.alert import Alert
 from stream_ee.engine.chart import Chart
+from stream_ee.engine.rule_state import RuleState
 from stream_ee.events.inputs import Reading
-from stream_ee.formats.hl7.movements import FOREVER, Movements, Occupancy, occupancies
+from stream_ee.formats.hl7.movements import Movements, Occupancy, occupancies
+from stream_ee.formats.hl7.site import without_facility
+from stream_ee.store.authorities import AuthorityRecords
 from stream_ee.store.database import get_meta, set_meta
+from stream_ee.store.rows import ALERT, RULE_STATE
 from stream_ee.store.snapshots import load_chart
 from stream_ee.store.store import Store
 
 _MOVEMENTS = TypeAdapter(Movements)
 _EXPIRED_AT_ONCE = 20_000
+_IN_ANY_FACILITY = "(bed = ?1 OR (bed > ?1 || '^' AND bed < ?1 || '_'))"
 
 
 class BedReading(NamedTuple):
     seq: int
+    bed: str
     time: Millis
+    named: str
+    """The subject whose id it came with, if it came with one."""
     subject: str | None
     """None while it is held."""
     moved: bool
@@ -36,6 +45,7 @@ class Census:
 
     def __init__(self, store: Store) -> None:
         self._store, self.db, self.writer = store, store.db, store.writer
+        self.authorities = AuthorityRecords(store.db)
 
     def key(self) -> str | None:
         """The fingerprint of the pseudonym key that the folder's subjects were named with."""
@@ -46,6 +56,13 @@ class Census:
 
     def chart(self, subject: str) -> Chart:
         return load_chart(self.db, self._store.folder, subject, self._store.profile).chart
+
+    def alerts(self, subject: str) -> tuple[list[Alert], RuleState]:
+        """The subject's open alerts, and what the rules remember."""
+        query = "SELECT alert FROM alerts WHERE subject = ? AND state != 'resolved' ORDER BY seq"
+        alerts = [ALERT.validate_json(text) for (text,) in self.db.execute(query, (subject,))]
+        row = self.db.execute("SELECT watch FROM subjects WHERE name = ?", (subject,)).fetchone()
+        return alerts, RULE_STATE.validate_json(row[0]) if row else RuleState()
 
     def has_stay(self, subject: str) -> bool:
         return self._exists("subjects WHERE name = ? AND active", subject)
@@ -62,8 +79,9 @@ class Census:
         return self._exists(rows, subject, time)
 
     def in_bed(self, bed: str, since: Millis) -> list[Occupancy]:
-        query = "SELECT * FROM hl7_occupancy WHERE bed = ? AND end > ?"
-        rows = self.db.execute(query, (bed, since)).fetchall()
+        """Also in the beds of the same name in other hospitals."""
+        query = f"SELECT * FROM hl7_occupancy WHERE {_IN_ANY_FACILITY} AND end > ?2"
+        rows = self.db.execute(query, (without_facility(bed), since)).fetchall()
         return [self._until_discharge(Occupancy(*row)) for row in rows]
 
     def movements(self, subject: str) -> Movements:
@@ -111,10 +129,12 @@ class Census:
         )
 
     def readings(self, bed: str, first: Millis, end: Millis) -> list[BedReading]:
+        """Also from the beds of the same name in other hospitals."""
         rows = self.db.execute(
-            "SELECT seq, time, subject, moved, reading FROM hl7_bed_readings "
-            "WHERE bed = ? AND time >= ? AND time < ? ORDER BY time, seq",
-            (bed, first, end),
+            "SELECT seq, bed, time, json_extract(reading, '$.subject'), subject, moved, reading "
+            f"FROM hl7_bed_readings WHERE {_IN_ANY_FACILITY} AND time >= ?2 AND time < ?3 "
+            "ORDER BY time, seq",
+            (without_facility(bed), first, end),
         )
         return [BedReading(*row) for row in rows]
 

@@ -1,7 +1,7 @@
 """What each FHIR resource said, so that a later version of it can take that back."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
@@ -41,11 +41,11 @@ class FhirRecords:
         return {_JSON[kind].validate_json(content): bool(current) for content, current in rows}
 
     def find(self, kind: type[R], id: str) -> list[tuple[str, Millis]]:
-        """The subject and time of the current version with this id, or of two if it has more."""
+        """Where the current version with this id or identifier is. If there are many, a few."""
         return self._db.execute(
             "SELECT subject, time FROM fhir_records "
-            "WHERE id = ? AND kind = ? AND current AND id != '' LIMIT 2",
-            (id, _KINDS[kind]),
+            "WHERE id = ? AND kind IN (?, ?) AND current AND id != '' LIMIT 8",
+            (id, _KINDS[kind], f"{_KINDS[kind]} identifier"),
         ).fetchall()
 
     def save(self, rows: Sequence[RecordRow]) -> None:
@@ -60,7 +60,12 @@ class FhirRecords:
                 self._db.execute(insert("fhir_records", RecordRow._fields), row)
 
 
-def record_row(record: Record, current: bool) -> RecordRow:
+def record_rows(record: Record, current: bool) -> Iterator[RecordRow]:
+    """The record, and then a row for each of its identifiers, which only points to its time."""
     kind, id = type(record), getattr(record, "id", "")
     content = _JSON[kind].dump_json(record).decode()
-    return RecordRow(current, record.subject, _KINDS[kind], record.time, content, id)
+    yield RecordRow(current, record.subject, _KINDS[kind], record.time, content, id)
+    for other in getattr(record, "identifiers", ()) if current else ():
+        if other != id:
+            name = f"{_KINDS[kind]} identifier"
+            yield RecordRow(True, record.subject, name, record.time, other, other)

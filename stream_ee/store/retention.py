@@ -7,6 +7,7 @@ from itertools import islice
 
 from stream_ee.clinical.time import Millis
 from stream_ee.store import database
+from stream_ee.store.authorities import AuthorityRecords
 from stream_ee.store.store import Store
 
 _AT_ONCE = 20
@@ -60,6 +61,7 @@ def _expired(db: sqlite3.Connection, before: Millis) -> list[str]:
 
 
 def _delete_subject(db: sqlite3.Connection, name: str) -> None:
+    AuthorityRecords(db).erase(name)
     db.execute(
         "DELETE FROM outbox WHERE alert_id IN (SELECT id FROM alerts WHERE subject = ?)", (name,)
     )

@@ -209,7 +209,7 @@ def test_no_name_address_or_birth_date_is_stored(patient):
     assert patient.site.client().post("/fhir", content=json.dumps(sent)[:-9]).status_code == 400
     assert patient.values("hr") == [80]
     stored = patient.site.on_loop(lambda: "".join(patient.site.daemon.store.db.iterdump()))
-    assert "temp is not given as one number" in stored
+    assert "temp is text, not a number" in stored
     assert "quillfeather" not in stored.lower()
     assert "1958-06" not in stored
 
@@ -269,7 +269,7 @@ def test_risks_are_valid_labelled_hidden_in_shadow_and_never_low_when_stale(site
     assert levels(found["pig 7/α"]) == {"deterioration": "low", "sepsis": "low"}
     assert levels(found["stale"]) == {"deterioration": "unknown", "sepsis": "unknown"}
     assert "probabilityDecimal" not in str(found["stale"])
-    assert found["ill"]["prediction"][1]["probabilityDecimal"] == pytest.approx(0.731, abs=1e-3)
+    assert found["ill"]["prediction"][1]["probabilityDecimal"] == pytest.approx(73.1, abs=0.1)
     assert found["ill"]["meta"]["tag"][0]["code"] == "simulated"
     assert levels(risks(site, "researcher", patient="Patient/ill")["ill"])["aki"] == "low"
     assert list(risks(site, subject="stale")) == ["stale"]

@@ -3,7 +3,9 @@
 import codecs
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, TypeVar, cast
+from urllib.parse import parse_qsl
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -12,7 +14,9 @@ from stream_ee.clinical.channel import Refusal
 from stream_ee.formats.fhir.resources import Resource
 
 DEEPEST_BUNDLE = 4
+REFERRED_TO = "Patient", "Encounter", "Location", "Specimen", "Device", "Medication"
 _MOST_CONTAINED = 100
+_SEARCHES = {"_id"}, {"identifier"}, {"patient", "code", "date"}
 
 R = TypeVar("R", bound=Resource)
 
@@ -29,6 +33,8 @@ class Item:
     method: str = ""
     bundle: object = None
     """The same for all the items of one outermost bundle, and None outside a bundle."""
+    fault: str = ""
+    """Why a delete cannot be carried out."""
     _read: dict[type, Any] = field(default_factory=dict)
 
     @property
@@ -89,18 +95,45 @@ def _unpack(entry: object, position: int, depth: int) -> Iterator[Item]:
         raise Refusal("bad_json", "each entry of a bundle must be an object")
     request, resource = entry.get("request"), entry.get("resource")
     method = _text(request, "method").upper()
-    if method == "DELETE":
-        kind, _, id = _local(_text(request, "url")).partition("/")
-        resource = {"resourceType": kind, "id": id, "status": "entered-in-error"}
     if not isinstance(resource, dict):
         resource = {}
-    if resource.get("resourceType") != "Bundle":
+    if method == "DELETE":
+        yield _deletion(position, _text(request, "url"))
+    elif resource.get("resourceType") != "Bundle":
         yield Item(position, resource, _text(entry, "fullUrl"), method)
     elif depth == DEEPEST_BUNDLE:
         raise Refusal("too_deep", f"bundles may be nested {DEEPEST_BUNDLE} deep at most")
     else:
         for inner in entries_of(resource):
             yield from _unpack(inner, position, depth + 1)
+
+
+def _deletion(position: int, url: str) -> Item:
+    """The resource that a delete names, by its id or by a search, as entered in error."""
+    path, is_search, query = url.partition("?")
+    kind, id = (path.rpartition("/")[2], "") if is_search else type_and_id(path)
+    pairs = parse_qsl(query.replace("+", "%2B"))
+    search = {"patient" if key == "subject" else key: value for key, value in pairs}
+    json: dict[str, Any] = {"resourceType": kind, "status": "entered-in-error"}
+    json["id"] = search.get("_id", id)
+    if token := search.get("identifier"):
+        json["identifier"] = [
+            dict(zip(("system", "value"), token.rpartition("|")[::2], strict=True))
+        ]
+    if token := search.get("code"):
+        json["code"] = {
+            "coding": [dict(zip(("system", "code"), token.rpartition("|")[::2], strict=True))]
+        }
+        json["effectiveDateTime"] = search.get("date", "").removeprefix("eq")
+    if patient := search.get("patient"):
+        json["subject"] = {"reference": patient if "/" in patient else f"Patient/{patient}"}
+    is_known = any(search.keys() in (each, each | {"patient"}) for each in _SEARCHES)
+    if is_search and not (is_known and len(search) == len(pairs) and "," not in query):
+        fault = (
+            "a conditional delete must search by _id, by identifier, or by patient, code and date"
+        )
+        return Item(position, json, method="DELETE", fault=fault)
+    return Item(position, json, method="DELETE")
 
 
 class Links:
@@ -117,8 +150,8 @@ class Links:
 
     def add(self, item: Item) -> None:
         """Of Observations only the panels are kept, as a bulk export may have millions."""
-        if item.kind in ("Patient", "Encounter", "Location"):
-            for address in _addresses(item):
+        if item.kind in REFERRED_TO and item.method != "DELETE":
+            for address in (*_addresses(item), *_full(item.url)):
                 self._targets[item.bundle, address] = self._targets[None, address] = item
         elif item.kind in ("Observation", "DiagnosticReport"):
             members = item.json.get("hasMember") or item.json.get("result")
@@ -128,8 +161,12 @@ class Links:
     def target(self, reference: str, source: Item) -> Item | None:
         """`#name` points to a resource that is contained in the source."""
         if not reference.startswith("#"):
-            address = _local(reference)
-            return self._targets.get((source.bundle, address)) or self._targets.get((None, address))
+            keys = product((source.bundle, None), (*_full(reference), _local(reference)))
+            server = server_of(reference)
+            targets = filter(None, map(self._targets.get, keys))
+            return next(
+                (t for t in targets if not server or server_of(t.url) in ("", server)), None
+            )
         contained = source.json.get("contained")
         for each in contained[:_MOST_CONTAINED] if isinstance(contained, list) else ():
             if isinstance(each, dict) and each.get("id") == reference[1:]:
@@ -150,6 +187,20 @@ def type_and_id(reference: str) -> tuple[str, str]:
     """
     kind, _, id = _local(reference).partition("/")
     return kind, id
+
+
+def server_of(reference: str) -> str:
+    """
+    >>> server_of("https://example.org/r4/Patient/1042/_history/2"), server_of("Patient/1042")
+    ('example.org/r4', '')
+    """
+    scheme, _, rest = reference.partition("/_history/")[0].partition("://")
+    return "/".join(rest.split("/")[:-2]) if scheme in ("http", "https") else ""
+
+
+def _full(reference: str) -> list[str]:
+    """Two servers may use one id."""
+    return [f"{server}/{_local(reference)}"] if (server := server_of(reference)) else []
 
 
 def _local(reference: str) -> str:

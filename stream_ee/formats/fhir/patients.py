@@ -7,28 +7,34 @@ from dateutil.relativedelta import relativedelta
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.time import Millis, to_datetime
+from stream_ee.events.ids import PatientId
 from stream_ee.events.values import AGE, read_sex
-from stream_ee.formats.fhir.document import Item, Links, type_and_id
+from stream_ee.formats.fhir.document import Item, Links, server_of, type_and_id
 from stream_ee.formats.fhir.records import Person
-from stream_ee.formats.fhir.resources import FhirReference, Patient
+from stream_ee.formats.fhir.resources import FhirReference, Identifier, Patient
 
 
-def patient_id(subject: FhirReference, source: Item, links: Links) -> tuple[str, Patient | None]:
+def patient_id(
+    subject: FhirReference, source: Item, links: Links
+) -> tuple[PatientId, Patient | None]:
     """The patient's id, and the Patient resource if it came too."""
     reference, patient = subject.reference, None
-    kind, id = type_and_id(reference)
+    kind, number = type_and_id(reference)
+    id = PatientId(number, server_of(reference))
     if target := links.target(reference, source):
-        kind, id = target.kind, ""
+        kind, id = target.kind, PatientId("")
         if kind == "Patient":
-            id = id_of(patient := target.read(Patient))
+            id, patient = id_of(target), target.read(Patient)
+            id = id._replace(authority=id.authority or server_of(reference))
     elif reference.startswith("Patient?"):
         tokens = parse_qs(reference.partition("?")[2]).get("identifier", [""])
-        kind, id = "Patient", tokens[0].rpartition("|")[2]
-    elif not id:
+        system, _, number = tokens[0].rpartition("|")
+        kind, id = "Patient", PatientId(number, _without_scheme(system))
+    elif not number:
         kind = subject.type or "Patient"
     if kind != "Patient":
         raise Refusal("bad_subject", "the subject is not a Patient")
-    if not (id := id or subject.identifier.value):
+    if not (id := id if id.name else _from(subject.identifier)).name:
         raise Refusal(
             "bad_subject",
             "the subject's reference leads to no Patient with an id or a medical record number",
@@ -36,12 +42,23 @@ def patient_id(subject: FhirReference, source: Item, links: Links) -> tuple[str,
     return id, patient
 
 
-def id_of(patient: Patient) -> str:
-    """Its id or else its medical record number, which an only identifier with no type is too."""
-    numbers = [each.value for each in patient.identifier if each.type.has("MR")]
+def id_of(item: Item) -> PatientId:
+    """A Patient's id, or else its record number, which an only identifier with no type is too."""
+    patient = item.read(Patient)
+    if patient.id:
+        return PatientId(patient.id, server_of(item.url))
+    numbers = [each for each in patient.identifier if each.type.has("MR")]
     if len(patient.identifier) == 1 and not patient.identifier[0].type.coding:
-        numbers = [patient.identifier[0].value]
-    return patient.id or (numbers[0] if numbers else "")
+        numbers = [patient.identifier[0]]
+    return _from(numbers[0]) if numbers else PatientId("")
+
+
+def _from(identifier: Identifier) -> PatientId:
+    return PatientId(identifier.value, _without_scheme(identifier.system))
+
+
+def _without_scheme(system: str) -> str:
+    return system.rpartition("://")[2].rstrip("/")
 
 
 def person(subject: str, patient: Patient, time: Millis) -> Person:

@@ -3,9 +3,9 @@
 from enum import IntEnum
 from typing import Literal, NamedTuple, TypeAlias
 
+from stream_ee.clinical.profile import Named
 from stream_ee.clinical.stay import Sex
 from stream_ee.clinical.time import Millis
-from stream_ee.events.coded import CodedValue
 
 
 class ResultStatus(IntEnum):
@@ -17,8 +17,16 @@ class ResultStatus(IntEnum):
     WITHDRAWN = 3
 
 
+class CodedValue(NamedTuple):
+    """As `Resolver.value` takes it."""
+
+    channel: Named
+    value: float | str
+    unit: str = ""
+
+
 class Result(NamedTuple):
-    """One version of an Observation. One with no subject only takes back its earlier version."""
+    """One version of an Observation or a dose. With no subject it only takes one back."""
 
     subject: str
     time: Millis
@@ -31,6 +39,11 @@ class Result(NamedTuple):
     values: tuple[CodedValue, ...] = ()
     date_only: bool = False
     """It gives no time of day, so `time` is the start of the day."""
+    issued: Millis | None = None
+    identifiers: tuple[str, ...] = ()
+    """Hashes of what else it may be named by."""
+    only_of: str = ""
+    """For a delete that names a patient, the subject whose result it must be."""
 
 
 class Move(NamedTuple):
@@ -51,6 +64,8 @@ class HospitalVisit(NamedTuple):
     state: Literal["open", "finished", "withdrawn"]
     end: Millis | None = None
     moves: tuple[Move, ...] = ()
+    admitted: bool = True
+    """False for a visit to the emergency department."""
 
 
 class Person(NamedTuple):

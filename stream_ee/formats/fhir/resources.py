@@ -22,10 +22,12 @@ class _Element(BaseModel):
 class Coding(_Element):
     system: _Text = ""
     code: _Text = ""
+    display: str = ""
 
 
 class Concept(_Element):
     coding: _Few[Coding] = ()
+    text: str = ""
 
     def has(self, code: str) -> bool:
         return any(each.code == code for each in self.coding)
@@ -41,6 +43,11 @@ class FhirReference(_Element):
     reference: _Text = ""
     type: _Text = ""
     identifier: Identifier = Identifier()
+
+
+class NamedReference(_Element):
+    reference: _Text = ""
+    display: _Text = ""
 
 
 class FhirPeriod(_Element):
@@ -78,10 +85,22 @@ class Component(_Element):
     value_ratio: object = None
     value_sampled_data: object = None
     data_absent_reason: object = None
+    interpretation: _Few[Concept] = ()
+
+    @property
+    def has_value(self) -> bool:
+        quantity = self.value_quantity
+        given = (
+            quantity and (quantity.value if self.data_absent_reason else quantity),
+            *(self.value_integer, self.value_boolean, self.value_string),
+            *(self.value_codeable_concept, self.value_range, self.value_ratio),
+            self.value_sampled_data,
+        )
+        return any(each is not None for each in given)
 
 
 class Report(Resource):
-    """What a DiagnosticReport and an Observation have in common."""
+    """What a DiagnosticReport, an Observation and a MedicationAdministration have in common."""
 
     subject: FhirReference | None = None
     encounter: FhirReference | None = None
@@ -106,11 +125,54 @@ class Observation(Report, Component):
     component: _Few[Component] = ()
     has_member: _Few[FhirReference] = ()
     focus: _Few[FhirReference] = ()
+    specimen: NamedReference | None = None
+    device: NamedReference | None = None
+    body_site: Concept | None = None
+    method: Concept | None = None
 
 
-class NamedReference(_Element):
-    reference: _Text = ""
-    display: _Text = ""
+class FhirRatio(_Element):
+    numerator: FhirQuantity | None = None
+    denominator: FhirQuantity | None = None
+
+
+class Dosage(_Element):
+    route: Concept | None = None
+    dose: FhirQuantity | None = None
+    rate_quantity: FhirQuantity | None = None
+    rate_ratio: FhirRatio | None = None
+
+
+class Administration(Report):
+    status: Literal[
+        "in-progress", "not-done", "on-hold", "completed", "entered-in-error", "stopped", "unknown"
+    ]
+    medication_codeable_concept: Concept | None = None
+    medication_reference: NamedReference | None = None
+    dosage: Dosage = Dosage()
+
+
+class Detail(_Element):
+    """A specimen's collection, a device's name or a drug's ingredient."""
+
+    body_site: Concept | None = None
+    name: str = ""
+    item_codeable_concept: Concept | None = None
+
+
+class Described(Resource):
+    """What says which kind a Specimen, a Device or a Medication is."""
+
+    type: Concept | None = None
+    code: Concept | None = None
+    collection: Detail = Detail()
+    device_name: _Few[Detail] = ()
+    ingredient: _Few[Detail] = ()
+
+    @property
+    def concepts(self) -> list[Concept]:
+        ingredients = (each.item_codeable_concept for each in self.ingredient)
+        return [*filter(None, (self.type, self.code, self.collection.body_site, *ingredients))]
 
 
 class EncounterLocation(_Element):

@@ -7,11 +7,16 @@ find the very Observation that it is about.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
 from typing import TypeAlias
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.time import Millis
-from stream_ee.events.coded import CodedValue
+from stream_ee.events.observation import ChannelValue
+from stream_ee.events.problem import Problem
+from stream_ee.events.readings import one_for_each_channel
+from stream_ee.events.resolver import Resolver
 from stream_ee.formats.fhir.records import Result, ResultStatus
 
 Moment: TypeAlias = tuple[str, Millis]
@@ -32,8 +37,8 @@ class Versions:
     def add(self, new: Result) -> list[Result]:
         """Returns the new version and those that it replaces, or nothing if it changes nothing."""
         if not new.subject:
-            if not (found := self._only_one_with(new.id)):
-                raise Refusal("unknown_resource", "no one stored Observation has this id")
+            if not (found := self._only_one_with(new.id, new.only_of)):
+                raise Refusal("unknown_resource", "no one stored resource has this id")
             new = found[0]._replace(status=new.status, updated=new.updated, values=())
         there = self.at[new.subject, new.time]
         if new in there:
@@ -52,25 +57,31 @@ class Versions:
         self._set(new, current=True)
         return [new, *olds]
 
-    def values(self, moment: Moment) -> list[CodedValue]:
-        """Those that stand, the last to arrive first."""
-        return [
-            value
-            for result, current in reversed(self.at[moment].items())
-            if current and result.status != ResultStatus.WITHDRAWN
-            for value in result.values
-        ]
+    def standing(
+        self, resolver: Resolver, moment: Moment, unused: list[Problem]
+    ) -> dict[str, ChannelValue]:
+        """The value that stands for each channel. Those that give way are added to `unused`."""
+        values = []
+        for result, current in self.at[moment].items():
+            for each in (
+                result.values if current and result.status != ResultStatus.WITHDRAWN else ()
+            ):
+                with suppress(Refusal):  # The profile may have changed since it was stored.
+                    values.append(resolver.value(*each)._replace(issued=result.issued))
+        return one_for_each_channel(resolver.profile, values, unused)
 
-    def _only_one_with(self, id: str) -> list[Result]:
-        found = self._current.get(id, {})
-        return list(found) if len(found) == 1 else []
+    def _only_one_with(self, id: str, subject: str = "") -> list[Result]:
+        own = (each for each in self._current.get(id, ()) if subject in ("", each.subject))
+        found = list(islice(own, 2))
+        return found if len(found) == 1 else []
 
     def _set(self, result: Result, current: bool) -> None:
         self.at[result.subject, result.time][result] = current
-        if result.id and current:
-            self._current[result.id][result] = None
-        elif result.id:
-            self._current[result.id].pop(result, None)
+        for id in filter(None, (result.id, *result.identifiers)):
+            if current:
+                self._current[id][result] = None
+            else:
+                self._current[id].pop(result, None)
 
 
 def _is_version_of(new: Result, old: Result) -> bool:
@@ -84,7 +95,8 @@ def _is_version_of(new: Result, old: Result) -> bool:
         return False  # One is a cuff's, say, and the other a line's.
     for result, other in (new, old), (old, new):
         if result.status == ResultStatus.WITHDRAWN:
-            return result.values == other.values or (result is new and not new.values)
+            same = [each.value for each in result.values] == [each.value for each in other.values]
+            return same or (result is new and not new.values)
     return new.status != old.status or new.status != ResultStatus.FINAL
 
 

@@ -3,7 +3,7 @@
 import secrets
 
 from stream_ee.clinical.time import Millis
-from stream_ee.events.validation import Problem
+from stream_ee.events.problem import Problem
 from stream_ee.formats.hl7.message import Hl7Message, escaped
 from stream_ee.formats.hl7.times import write_time
 
@@ -18,9 +18,16 @@ _ERRORS = {
     **dict.fromkeys(("bad_status", "unknown_unit"), ("E", 103, "Table value not found")),
     "unsupported_type": ("R", 200, "Unsupported message type"),
     "unsupported_event": ("R", 201, "Unsupported event code"),
+    "bad_processing_id": ("R", 202, "Unsupported processing id"),
     "bad_version": ("R", 203, "Unsupported version id"),
     **dict.fromkeys(("too_large", "limit"), ("R", 207, "Application internal error")),
 }
+
+
+def batch_of(answers: list[bytes], now: Millis) -> bytes:
+    """The answer to a batch, which is a batch of the answers to its messages."""
+    header = f"BHS|^~\\&|STREAM-EE||||{write_time(now)}\r".encode()
+    return b"".join([header, *answers, b"BTS|%d\r" % len(answers)])
 
 
 def acknowledgement(message: Hl7Message | None, error: Problem | None, now: Millis) -> bytes | None:

@@ -3,9 +3,9 @@
 The files are read together, since one may admit the patient or correct a result of another.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import partial
 from typing import NamedTuple
@@ -14,20 +14,23 @@ from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis, to_millis
+from stream_ee.events.ids import PatientIds, kept_apart
 from stream_ee.events.inputs import Reading
+from stream_ee.events.problem import Problem
 from stream_ee.events.times import local_times, zone_named
 from stream_ee.events.validation import Validator
-from stream_ee.formats.hl7 import movements
-from stream_ee.formats.hl7.mapping import AdtEvent, Hl7Mapper, Merge, Results, Statement
-from stream_ee.formats.hl7.message import Hl7Message
+from stream_ee.formats.charts import Charts, long_table
+from stream_ee.formats.hl7 import beds, movements
+from stream_ee.formats.hl7.mapping import AdtEvent, Hl7Mapper, Ignored, Merge, Statement
+from stream_ee.formats.hl7.message import Hl7Message, message_spans
 from stream_ee.formats.hl7.movements import Movements, Occupancy
-from stream_ee.formats.hl7.site import Site
-from stream_ee.formats.long_table import LongTable, Part, Row, from_tuples
+from stream_ee.formats.hl7.observation import count_values
+from stream_ee.formats.hl7.results import Results
+from stream_ee.formats.hl7.site import Site, without_facility
+from stream_ee.formats.long_table import LongTable, Part, Row
 from stream_ee.formats.mapping import FileMapping
+from stream_ee.formats.unused_values import UnusedValues
 
-# A message begins a line, or an MLLP frame that a logger has kept.
-_START = re.compile(rb"(?:^|(?<=[\r\n\x0b])|(?<=\xef\xbb\xbf))[ \t]*MSH[^\w\s]")
-_MOST_CODES = 20
 _FRAMING = b"\x0b\x1c"
 _DETAILS = {
     "age": "years", "sex": "", "weight_kg": "kg", "baseline_creatinine": "mg/dL", "bed": "",
@@ -41,64 +44,72 @@ class _Found(NamedTuple):
 
 
 def read_hl7(parts: Sequence[Part], profile: Profile, mapping: FileMapping) -> LongTable:
-    site = Site(mapping.hl7_units, mapping.hl7_id_authority, mapping.hl7_beds)
+    site = Site(
+        mapping.hl7_units,
+        mapping.hl7_id_authority,
+        mapping.hl7_beds,
+    )
     mapper = Hl7Mapper(Validator(profile), site)
-    zone = zone_named(mapping.timezone or "UTC")
     found = [
         _Found(number, line, statement)
         for number, part in enumerate(parts)
-        for line, statement in _statements(part, mapper, zone)
+        for line, statement in _statements(part, mapper, mapping)
     ]
-    census = _Census(found, site)
-    values = _Values()
+    census, charts, unused = (
+        _Census(found, site, profile),
+        Charts(profile, parts),
+        UnusedValues(parts),
+    )
     rows: list[Row] = []
     owners: dict[str, tuple[int, int]] = {}
-    unknown: dict[int, dict[str, None]] = defaultdict(dict)
     for part, line, results in found:
+        if isinstance(results, Ignored):
+            parts[part].report(results.reason, line, results.reason)
         if not isinstance(results, Results):
             continue
-        unknown[part].update(dict.fromkeys(results.unknown_codes))
-        for problem in results.problems:
-            parts[part].report(f"{problem.channel} {problem.code}", line, problem.text)
-        for reading in results.readings:
-            try:
-                subject = census.subject(results, reading.time)
-            except Refusal as refusal:
-                parts[part].report(refusal.code, line, refusal.text)
-                continue
-            values.add(subject, reading, part, line)
-            owners.setdefault(subject, (part, line))
+        for problem in results.problems + results.unused:
+            unused.add(part, line, problem)
+        for whole in results.readings:
+            for reading, subject in census.shares(results, whole):
+                if isinstance(subject, Refusal):
+                    for problem in beds.held(profile, reading, subject.text):
+                        critical = problem.critical if subject.code != "other_unit" else None
+                        unused.add(part, line, Problem(subject.code, subject.text, None, critical))
+                else:
+                    charts.add(subject, reading, part, line)
+                    owners.setdefault(subject, (part, line))
         for marker in results.markers:
-            subject = census.survivor(marker.subject)
-            rows.append((part, line, subject, marker.time, "marker", marker.label, ""))
-    for part, codes in unknown.items():
-        if names := ["^".join(code.split("^")[:2])[:50] for code in codes]:
-            more = f" and {len(names) - _MOST_CODES:,} more" if len(names) > _MOST_CODES else ""
-            text = f"no channel has the codes {', '.join(names[:_MOST_CODES])}{more}"
-            parts[part].report("unknown code", None, f"{text}. A profile can add them")
-    if found and not unknown:
+            with suppress(Refusal):
+                subject = census.named(results, marker.time)
+                rows.append((part, line, subject, marker.time, "marker", marker.label, ""))
+    unused.close()
+    if found and not any(isinstance(each.statement, Results) for each in found):
         text = "there are only ADT messages, and measurements come from ORU^R01"
         parts[found[0].part].report("no results", None, text)
-    for (subject, time, name), (text, part, line) in values.standing.items():
-        rows.append((part, line, subject, time, name, text, profile.channels[name].unit))
-    for subject, place in owners.items():
-        rows += [(*place, subject, *detail) for detail in census.details(subject)]
-    return LongTable(from_tuples(rows), list(parts), (".",))
+    for subject, (part, line) in owners.items():
+        rows += [(part, line, subject, *detail) for detail in census.details(subject)]
+        if subject in census.kept_apart:
+            parts[part].report("two authorities", line, kept_apart(subject))
+    return long_table([*charts.rows(), *((row, 0) for row in rows)], parts)
 
 
-def _statements(part: Part, mapper: Hl7Mapper, zone: tzinfo) -> Iterator[tuple[int, Statement]]:
-    content = part.path.read_bytes()
-    starts = [each.start() for each in _START.finditer(content)]
-    if not starts:
+def _statements(
+    part: Part, mapper: Hl7Mapper, mapping: FileMapping
+) -> Iterator[tuple[int, Statement]]:
+    content, zone = part.path.read_bytes(), zone_named(mapping.timezone or "UTC")
+    if not (spans := list(message_spans(content))):
         raise InputError(f"{part.path} holds no HL7 v2 message: no line begins with MSH.")
-    line = _lines(content[: starts[0]]) + 1
-    for start, end in zip(starts, [*starts[1:], len(content)], strict=True):
+    line = _lines(content[: spans[0][0]]) + 1
+    for start, end in spans:
+        data, message = content[start:end].translate(None, _FRAMING), None
         try:
-            message = Hl7Message.decode(content[start:end].translate(None, _FRAMING))
+            message = Hl7Message.decode(data, mapping.encoding)
             for statement in mapper.read(message, partial(_settle, zone)):
                 yield line, statement
         except Refusal as refusal:
             part.report(refusal.code, line, f"the message is left out: {refusal}")
+            reason = f"in a message that is refused: {refusal.code.replace('_', ' ')}"
+            part.leave_out(reason, count_values(message) if message else 1)
         line += _lines(content[start:end])
 
 
@@ -118,48 +129,71 @@ def _settle(zone: tzinfo, moment: datetime) -> Millis:
 class _Census:
     """Who was in which bed, by all the ADT messages of the files."""
 
-    def __init__(self, found: Sequence[_Found], site: Site) -> None:
-        self._site = site
+    def __init__(self, found: Sequence[_Found], site: Site, profile: Profile) -> None:
+        self._site, self._profile, self._ids = site, profile, PatientIds(site.authorities)
         self._survivors: dict[str, str] = {}
         self._movements: dict[str, Movements] = defaultdict(list)
         seen = set()
         for _, _, each in found:
-            if isinstance(each, Merge):
-                self._merge(each)
-            elif isinstance(each, AdtEvent) and each.movement not in seen:
-                seen.add(each.movement)
-                subject = self.survivor(each.subject)
-                self._movements[subject] = movements.with_movement(
-                    self._movements[subject], each.movement, has_stay=not site.units
-                )
-        self._beds: dict[str | None, list[Occupancy]] = defaultdict(list)
+            with suppress(Refusal):
+                if isinstance(each, Merge):
+                    self._merge(self._ids.claim(each.id), self._ids.claim(each.retired))
+                elif isinstance(each, AdtEvent) and each[:2] not in seen:
+                    seen.add(each[:2])
+                    self._move(each)
+                elif isinstance(each, Results) and each.id and site.includes(each.location):
+                    self._ids.claim(each.id)
+        self.kept_apart = self._ids.kept_apart
+        self._beds: dict[str, list[Occupancy]] = defaultdict(list)
         self._stays: dict[str, list[Occupancy]] = {}
         for subject, own in self._movements.items():
             self._stays[subject] = movements.occupancies(subject, own)
             for stay in self._stays[subject]:
-                self._beds[stay.bed].append(stay)
+                self._beds[without_facility(stay.bed or "")].append(stay)
 
     def survivor(self, subject: str) -> str:
         return self._survivors.get(subject, subject)
 
-    def subject(self, results: Results, time: Millis) -> str:
-        """Whose these results are, or a `Refusal`."""
-        if not results.subject:
-            bed = results.location.key
-            if occupant := movements.occupant(self._beds[bed], time):
-                return occupant
-            text = f"a reading is left out, as no ADT message says who was in the bed {bed} then"
-            raise Refusal("empty bed", text)
-        subject = self.survivor(results.subject)
-        stays = self._stays.get(subject, ())
-        if self._site.includes(results.location) or any(s.first <= time <= s.end for s in stays):
-            return subject
-        raise Refusal("other unit", "results from outside hl7_units are left out")
+    def named(self, results: Results, time: Millis) -> str:
+        """The subject that the results' id stands for."""
+        assert results.id
+        return beds.named(self._ids, results.id, self.survivor, self._there(results, time))
+
+    def shares(self, results: Results, reading: Reading) -> list[tuple[Reading, str | Refusal]]:
+        """Each part of a reading, with its subject or why it has none."""
+        time, bed = reading.time, results.location.key or ""
+        try:
+            named = results.id and self.named(results, time)
+        except Refusal as refusal:
+            return [(reading, refusal)]
+        was_here = any(s.first <= time <= s.end for s in self._stays.get(named or "", ()))
+        if not (self._site.includes(results.location) or was_here) and (
+            named or results.location.unit
+        ):
+            return [(reading, Refusal("other_unit", "results from outside hl7_units are left out"))]
+        there = self._there(results, time)
+        if subject := beds.owner(there, named):
+            return [(reading, subject)]
+        why = Refusal("no_subject", f"a reading is left out, as {beds.why_held(there, named, bed)}")
+        held, own = beds.split_at_bedside(self._profile, reading) if named else (reading, None)
+        return [(part, to) for part, to in ((held, why), (own, named)) if part and to]
+
+    def _there(self, results: Results, time: Millis) -> set[str]:
+        bed = results.location.key
+        return beds.occupants(self._beds[without_facility(bed)], bed, time) if bed else set()
+
+    def _move(self, event: AdtEvent) -> None:
+        subject = self.survivor(self._ids.subject(event.id))
+        self._movements[subject] = movements.with_movement(
+            self._movements[subject], event.movement, has_stay=not self._site.units
+        )
+        if self._movements[subject]:
+            self._ids.claim(event.id)
 
     def details(self, subject: str) -> Iterator[tuple[Millis, str, str, str]]:
         """The latest of each detail, with its unit, as the daemon would show it."""
         latest = {}
-        for movement in self._movements[subject]:
+        for movement in movements.standing(self._movements[subject]):
             given = movement.details.model_dump(include=set(_DETAILS), exclude_none=True)
             for name, value in given.items():
                 latest[name] = movement.time, name, str(value), _DETAILS[name]
@@ -167,35 +201,12 @@ class _Census:
                 yield movement.time, "known", " ".join(known), ""
         yield from latest.values()
 
-    def _merge(self, merge: Merge) -> None:
-        retired, subject = self.survivor(merge.retired), self.survivor(merge.subject)
-        if merge.retired == subject:
-            subject = merge.subject
+    def _merge(self, kept: str, dropped: str) -> None:
+        retired, subject = self.survivor(dropped), self.survivor(kept)
+        if dropped == subject:
+            subject = kept
         if retired != subject:
             own, others = self._movements[subject], self._movements.pop(retired, [])
             self._movements[subject] = movements.merged(own, others)
             earlier = [name for name, survivor in self._survivors.items() if survivor == retired]
             self._survivors |= dict.fromkeys([retired, *earlier], subject)
-
-
-class _Values:
-    """The values that stand after resending, corrections and withdrawals."""
-
-    def __init__(self) -> None:
-        self.standing: dict[tuple[str, Millis, str], tuple[str, int, int]] = {}
-        """Each value as text, with its part and line."""
-        self._corrected: dict[tuple[str, Millis, str], Millis] = {}
-
-    def add(self, subject: str, reading: Reading, part: int, line: int) -> None:
-        for name in (*reading.values, *reading.withdrawn):
-            key = subject, reading.time, name
-            last = self._corrected.get(key)
-            if last is not None and (reading.corrected is None or reading.corrected < last):
-                continue
-            if reading.corrected is not None:
-                self._corrected[key] = reading.corrected
-            if name in reading.withdrawn:
-                self.standing.pop(key, None)
-            else:
-                bound = (reading.bounds or {}).get(name, "")
-                self.standing[key] = f"{bound}{reading.values[name]!r}", part, line

@@ -4,8 +4,9 @@ from stream_ee.clinical.codes import OWN_SYSTEM, Codes
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis
 from stream_ee.events.inputs import Admission, Marker, Message, Reading
-from stream_ee.formats.hl7.mapping import AGE_CODE, REPLAY_SENDER
+from stream_ee.formats.hl7.mapping import AGE_CODE
 from stream_ee.formats.hl7.message import SEPARATORS, escaped
+from stream_ee.formats.hl7.results import REPLAY_SENDER
 from stream_ee.formats.hl7.times import write_time
 
 _UCUM = {"°C": "Cel", "mmHg": "mm[Hg]", "10⁹/L": "10*9/L", "fraction": "1"}

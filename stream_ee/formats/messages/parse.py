@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -12,7 +12,8 @@ from stream_ee.clinical.errors import explain
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis, iso
 from stream_ee.events.inputs import Discharge, Message, Reading
-from stream_ee.events.validation import Problem, Validator
+from stream_ee.events.problem import Problem
+from stream_ee.events.validation import Validator
 from stream_ee.events.values import check_subject, demographic_channels
 from stream_ee.formats.messages.wire import (
     KINDS,
@@ -63,16 +64,27 @@ class Parser:
     ) -> Reading | None:
         if not (sent.values or sent.withdraw):
             raise Refusal("bad_message", "values: a reading needs at least one")
+        corrected = self._time_of(sent.corrected, now, "corrected", "the correction was made")
         try:
-            corrected = (
-                None if sent.corrected is None else self._validator.time(sent.corrected, now)
-            )
+            issued = self._time_of(sent.issued, now, "issued", "the results were released")
         except Refusal as refusal:
-            text = f"corrected must say when the correction was made: {refusal}"
-            raise Refusal(refusal.code, text) from None
+            problems.append(Problem(refusal.code, refusal.text))
+            issued = None
+        values: dict[str, Any] = sent.values
+        if isinstance(specimen := (sent.model_extra or {}).get("specimen"), str):
+            values = {
+                name: {"specimen": specimen} | (each if isinstance(each, dict) else {"value": each})
+                for name, each in values.items()
+            }
         return self._validator.reading(
-            subject, time, sent.values, problems, sent.withdraw, corrected, sent.replayed
+            subject, time, values, problems, sent.withdraw, corrected, sent.replayed, issued
         )
+
+    def _time_of(self, given: object, now: Millis, field: str, what: str) -> Millis | None:
+        try:
+            return None if given is None else self._validator.time(given, now)
+        except Refusal as refusal:
+            raise Refusal(refusal.code, f"{field} must say when {what}: {refusal}") from None
 
     def _check_care_unit(self, sent: WireAdmission) -> None:
         """`{"weight_kg": 154, "unit": "lb"}` must not become 154 kg in a unit called lb."""

@@ -22,6 +22,10 @@ class Quantity(BaseModel):
 
     value: float | str | bool
     unit: str | None = Field(None, examples=["degF", "µmol/L", "kPa", "lb"])
+    specimen: str | None = Field(None, examples=["venous blood", "urine"])
+    site: str | None = Field(None, examples=["rectal", "skin"])
+    device: str | None = Field(None, examples=["cuff", "ECG"])
+    critical: bool = Field(False, description="Someone is told if it cannot be charted.")
 
 
 Value: TypeAlias = Annotated[
@@ -62,6 +66,9 @@ class WireReading(Timed):
     )
     corrected: SkipValidation[str | float | None] = Field(
         None, description="When this correction was made. Of two, the later one stands."
+    )
+    issued: SkipValidation[str | float | None] = Field(
+        None, description="When these results were released. No evaluation uses them earlier."
     )
     withdraw: Annotated[tuple[str, ...], Field(max_length=MAX_VALUES)] = Field(
         (), description="The channels whose value at `time` no longer stands."

@@ -3,29 +3,33 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.clock import now
-from stream_ee.clinical.codes import Codes
 from stream_ee.clinical.time import Millis
 from stream_ee.engine.engine import BatchResult
-from stream_ee.events.inputs import Admission, Discharge, Entry, Reading, Unusable
+from stream_ee.events.ids import Authorities, PatientIds, kept_apart
+from stream_ee.events.inputs import Admission, Discharge, Entry, Event, Reading, Unusable
+from stream_ee.events.problem import NO_FAULT, Problem, uncharted
 from stream_ee.events.pseudonyms import Pseudonyms
 from stream_ee.events.times import zone_named
-from stream_ee.events.validation import Problem, Validator
+from stream_ee.events.validation import Validator
+from stream_ee.formats.fhir.context import Context, Remarks
 from stream_ee.formats.fhir.document import Item, Links, entries_of, items_of, parse
-from stream_ee.formats.fhir.mapper import ResourceMapper
+from stream_ee.formats.fhir.mapper import USED, ResourceMapper
 from stream_ee.formats.fhir.patients import person
 from stream_ee.formats.fhir.records import HospitalVisit, Person, Record, Result, ResultStatus
+from stream_ee.formats.fhir.results import is_an_end
 from stream_ee.sources.fhir.readings import ReadingChanges
 from stream_ee.sources.fhir.stays import OTHER_UNIT, StayChanges
 from stream_ee.sources.source import BATCH
 from stream_ee.store import refusals
-from stream_ee.store.fhir_records import FhirRecords, record_row
+from stream_ee.store.authorities import AuthorityRecords
+from stream_ee.store.fhir_records import FhirRecords, record_rows
 from stream_ee.store.writer import Writer
 
 SOURCE = "fhir"
@@ -34,8 +38,7 @@ MOST_ENCOUNTERS = 1000
 
 _SMALL_BODY = 8192
 """Up to this many bytes, a body takes less time to read than to hand to a thread."""
-_USED = "Observation", "Encounter", "Patient", "Location", "DiagnosticReport"
-_NO_FAULT = "unknown_channel", "no_stay", "unknown_resource", "not_used", OTHER_UNIT
+_NO_FAULT = {*NO_FAULT, "no_stay", "unknown_resource", "not_used", OTHER_UNIT}
 """Things that a feed may well send, and that are of no use here."""
 
 
@@ -74,11 +77,14 @@ class Receipt:
 @dataclass
 class _Request:
     receipt: Receipt
+    ids: PatientIds
     records: list[tuple[int, Result | HospitalVisit]] = field(default_factory=list)
     """Each with the position of its entry."""
     people: list[Person] = field(default_factory=list)
     unusable: dict[str, str] = field(default_factory=dict)
     """The subjects of Observations whose every value was refused, each with a reason."""
+    critical: dict[str, list[Problem]] = field(default_factory=lambda: defaultdict(list))
+    """By subject, the values that might have paged and are in no record."""
 
 
 class FhirIntake:
@@ -93,9 +99,11 @@ class FhirIntake:
         ],
         units: Sequence[str],
         has_open_stay: Callable[[str], bool],
+        authorities: Authorities | None = None,
     ) -> None:
+        self._authorities, self._owners = authorities, AuthorityRecords(writer.db)
         self._units, self._has_open_stay = units, has_open_stay
-        self._validator, self._codes = validator, Codes(validator.profile)
+        self._validator = validator
         self._zone, self._pseudonyms = zone_named(timezone or "UTC"), pseudonyms
         self._stored, self._record = FhirRecords(writer.db), record
         self._writer = writer
@@ -112,8 +120,7 @@ class FhirIntake:
             arrived = now()
             self._last = max(arrived, self._last + 1)
             try:
-                read = partial(self._read, body, arrived)
-                request = read() if len(body) <= _SMALL_BODY else await asyncio.to_thread(read)
+                request = await self._read_with_stored_ids(body, arrived)
             except Refusal as refusal:
                 refused = refusals.RefusedInput(arrived, source, None, refusal.code, refusal.text)
                 await self._record([], [refused])
@@ -121,10 +128,12 @@ class FhirIntake:
             receipt = request.receipt
             if not receipt.rejected:
                 await self._store(request, arrived)
+            elif told := self._uncharted(request, self._has_open_stay):
+                await self._record([Entry(arrived, each, source=SOURCE) for each in told], [])
             found = [
                 refusals.RefusedInput(arrived, source, receipt.subjects.get(position), code, text)
                 for position, problems in receipt.problems.items()
-                for code, text, _ in problems
+                for code, text, *_ in problems
                 if code != "not_used"
             ]
             if found:
@@ -133,7 +142,21 @@ class FhirIntake:
                 await self._record([], [*(each for each in found if each not in ignored), *ignored])
             return receipt
 
-    def _read(self, body: bytes, arrived: Millis) -> _Request:
+    async def _read_with_stored_ids(self, body: bytes, arrived: Millis) -> _Request:
+        stored = partial(self._owners.of, "fhir")
+        if len(body) <= _SMALL_BODY:
+            return self._read(body, arrived, PatientIds(self._authorities, stored))
+        # A thread must not use the store. That seldom changes a name, so it is asked afterwards.
+        request = await asyncio.to_thread(self._read, body, arrived, PatientIds(self._authorities))
+        known = {id.name: stored(id.name) for id in request.ids.claimed}
+        ids = PatientIds(self._authorities, lambda number: known.get(number, {}))
+        if ids.agrees_with(request.ids):
+            request.ids = ids
+            return request
+        ids = PatientIds(self._authorities, lambda number: known.get(number, {}))
+        return await asyncio.to_thread(self._read, body, arrived, ids)
+
+    def _read(self, body: bytes, arrived: Millis, ids: PatientIds) -> _Request:
         json, receipt = parse(body), Receipt()
         items = list(islice(items_of(json), MOST_RESOURCES + 1))
         if json["resourceType"] == "Bundle":
@@ -143,10 +166,8 @@ class FhirIntake:
         if sum(item.kind == "Encounter" for item in items) > MOST_ENCOUNTERS:
             raise Refusal("too_large", f"a request may hold {MOST_ENCOUNTERS:,} Encounters at most")
         read_time = partial(self._validator.time, now=arrived)
-        mapper = ResourceMapper(
-            self._validator, self._codes, Links(items), read_time, self._zone, self._pseudonyms
-        )
-        request = _Request(receipt)
+        context = Context(Links(items), ids, read_time, self._zone, self._pseudonyms)
+        mapper, request = ResourceMapper(self._validator.resolver, context), _Request(receipt, ids)
         for item in items:
             try:
                 _read_item(mapper, item, request)
@@ -159,7 +180,7 @@ class FhirIntake:
             firsts[record.subject] = min(record.time, firsts.get(record.subject, arrived))
         request.people = [
             person(subject, patient, firsts.get(subject, arrived))
-            for subject, patient in mapper.patients.items()
+            for subject, patient in context.patients.items()
         ]
         return request
 
@@ -175,10 +196,11 @@ class FhirIntake:
         if self._units:
             self._leave_out_other_patients(request, stays, stay_events)
         results = [each for _, each in request.records if isinstance(each, Result)]
-        readings = ReadingChanges(self._validator, self._stored, results)
+        readings = ReadingChanges(self._validator.resolver, self._stored, results)
         for position, record in request.records:
             if isinstance(record, Result):
-                with receipt.noting(position):
+                # A dose that is taken back need not have had an end.
+                with suppress(Refusal) if is_an_end(record) else receipt.noting(position):
                     readings.add(record)
         events = sorted([*stay_events, *readings.readings(self._last)], key=_in_order)
         usable = {result.subject for result in results if result.values}
@@ -187,7 +209,14 @@ class FhirIntake:
             for subject, reason in request.unusable.items()
             if subject not in usable
         ]
-        entries = [Entry(arrived, event, source=SOURCE) for event in (*events, *unusable)]
+        told = self._uncharted(
+            request,
+            lambda name: (
+                self._has_open_stay(name) or stays.is_monitored(name, arrived) or name in usable
+            ),
+        )
+        entries = [Entry(arrived, event, source=SOURCE) for event in (*events, *unusable, *told)]
+        await self._claim_ids(request, {*usable, *(each.subject for each in stays.records)})
         refused: dict[tuple[str, Millis], str] = {}
         for start in range(0, len(entries), BATCH):
             for entry, reason in (await self._record(entries[start : start + BATCH], [])).refused:
@@ -200,12 +229,30 @@ class FhirIntake:
         # After the events: if the daemon dies in between, the sender's retry does both again.
         changed: list[tuple[Record, bool]] = [*stays.records.items(), *readings.records()]
         rows = [
-            record_row(record, current)
+            row
             for record, current in changed
             if (record.subject, record.time) not in refused
+            for row in record_rows(record, current)
         ]
         if rows:
             await self._writer.write(partial(self._stored.save, rows))
+
+    def _uncharted(self, request: _Request, is_monitored: Callable[[str], bool]) -> list[Event]:
+        return [
+            event
+            for subject, problems in request.critical.items()
+            if is_monitored(subject)
+            for event in uncharted(subject, problems)
+        ]
+
+    async def _claim_ids(self, request: _Request, subjects: set[str]) -> None:
+        """Before anything is stored under them, so that no other patient can get their names."""
+        if new := {name: own for name, own in request.ids.new.items() if name in subjects}:
+            await self._writer.write(partial(self._owners.add, "fhir", new))
+        positions = {subject: position for position, subject in request.receipt.subjects.items()}
+        for subject in request.ids.kept_apart & new.keys() & positions.keys():
+            problem = Problem("two_authorities", kept_apart(subject))
+            request.receipt.problems[positions[subject]].append(problem)
 
     def _leave_out_other_patients(
         self, request: _Request, stays: StayChanges, events: list[Admission | Discharge]
@@ -236,30 +283,37 @@ def _read_item(mapper: ResourceMapper, item: Item, request: _Request) -> None:
         raise Refusal("bad_method", "an entry's method must be POST, PUT or DELETE")
     if not item.kind:
         raise Refusal("bad_resource", "the entry holds no resource")
-    if item.kind not in _USED:
+    if item.kind not in USED:
         code = "not_used" if receipt.bundle_type else "bad_resource"
-        raise Refusal(code, "only Observations, Encounters and Patients are used")
-    problems: list[Problem] = []
+        raise Refusal(
+            code, "only Observations, MedicationAdministrations, Encounters and Patients are used"
+        )
+    remarks = Remarks()
     try:
-        record = mapper.read(item, problems)
+        records = mapper.read(item, remarks)
     finally:
-        if problems:
-            receipt.problems[position] += problems
-    if record and record.subject:
-        receipt.subjects[position] = record.subject
-    if isinstance(record, HospitalVisit):
+        if remarks.problems:
+            receipt.problems[position] += remarks.problems
+        if remarks.subject:
+            receipt.subjects[position] = remarks.subject
+            critical = [each for each in remarks.problems + remarks.lost if each.critical]
+            request.critical[remarks.subject] += critical
+    faults = [each.text for each in remarks.problems if each.code not in _NO_FAULT]
+    for record in records:
+        if record.subject:
+            receipt.subjects[position] = record.subject
+        if isinstance(record, Result) and record.status != ResultStatus.WITHDRAWN:
+            if record.date_only:
+                raise Refusal("bad_time", f"{record.channels[0]} has a date, but no time of day")
+            if faults and not record.values:
+                request.unusable[record.subject] = faults[0]
         request.records.append((position, record))
-    elif record:
-        if record.date_only and record.status != ResultStatus.WITHDRAWN:
-            raise Refusal("bad_time", f"{record.channels[0]} has a date, but no time of day")
-        request.records.append((position, record))
-        faults = [each.text for each in problems if each.code not in _NO_FAULT]
-        if faults and not record.values:
-            receipt.failed.add(position)
-            request.unusable[record.subject] = faults[0]
+    if faults and not any(getattr(record, "values", ()) for record in records):
+        receipt.failed.add(position)
 
 
 def _in_order(event: Reading | Admission | Discharge) -> tuple[bool, Millis, int]:
     """Cancellations last, so that a stay whose start is corrected does not end in between."""
     kinds = Admission, Reading, Discharge
-    return getattr(event, "cancelled", False), event.time, kinds.index(type(event))
+    time = getattr(event, "issued", None) or event.time
+    return getattr(event, "cancelled", False), time, kinds.index(type(event))

@@ -1,18 +1,19 @@
 """Turns one request's results into readings, given the results that came before."""
 
-from stream_ee.clinical.stay import Bound
+from stream_ee.clinical.profile import Named
 from stream_ee.clinical.time import Millis
-from stream_ee.events.coded import best_reading
 from stream_ee.events.inputs import Reading
-from stream_ee.events.validation import Validator
+from stream_ee.events.observation import ChannelValue
+from stream_ee.events.readings import readings_of
+from stream_ee.events.resolver import Resolver
 from stream_ee.formats.fhir.records import Result, ResultStatus
 from stream_ee.formats.fhir.versions import Moment, Versions
 from stream_ee.store.fhir_records import FhirRecords
 
 
 class ReadingChanges:
-    def __init__(self, validator: Validator, stored: FhirRecords, results: list[Result]) -> None:
-        self._validator = validator
+    def __init__(self, resolver: Resolver, stored: FhirRecords, results: list[Result]) -> None:
+        self._resolver = resolver
         moments = {(each.subject, each.time) for each in results if each.subject}
         for each in results:
             if each.status >= ResultStatus.CORRECTED:
@@ -36,9 +37,9 @@ class ReadingChanges:
 
     def readings(self, now: Millis) -> list[Reading]:
         """Only what has changed, so a value that was voided on the ward page stays voided."""
-        return [each for moment in self._changed if (each := self._reading(moment, now))]
+        return [each for moment in self._changed for each in self._readings(moment, now)]
 
-    def _reading(self, moment: Moment, now: Millis) -> Reading | None:
+    def _readings(self, moment: Moment, now: Millis) -> list[Reading]:
         before, after = self._standing(self._before, moment), self._standing(self._after, moment)
         revisions = [
             each for each in self._changed[moment] if each.status >= ResultStatus.CORRECTED
@@ -46,24 +47,13 @@ class ReadingChanges:
         revised = {channel for each in revisions for channel in each.channels}
         earlier = {channel for each in self._before.at[moment] for channel in each.channels}
         earlier |= before.keys()
-        new = {name: value for name, value in after.items() if value != before.get(name)}
+        new = {n: v for n, v in after.items() if n not in before or v[:4] != before[n][:4]}
         # A revision of something that never came as FHIR may be about a value from elsewhere.
         withdrawn = (before.keys() | (revised - earlier)) - after.keys()
-        if not new and not withdrawn:
-            return None
-        return Reading(
-            subject=moment[0],
-            time=moment[1],
-            values={name: number for name, (number, _) in new.items()},
-            bounds={name: bound for name, (_, bound) in new.items() if bound} or None,
-            withdrawn=tuple(sorted(withdrawn)),
-            corrected=now if withdrawn or new.keys() & (earlier | revised) else None,
-        )
+        corrected = now if withdrawn or new.keys() & (earlier | revised) else None
+        return readings_of(*moment, new.values(), map(Named, sorted(withdrawn)), corrected)
 
-    def _standing(
-        self, versions: Versions, moment: Moment
-    ) -> dict[str, tuple[float, Bound | None]]:
-        if not (reading := best_reading(self._validator, *moment, versions.values(moment), [])):
-            return {}
-        bounds = reading.bounds or {}
-        return {name: (number, bounds.get(name)) for name, number in reading.values.items()}
+    def _standing(self, versions: Versions, moment: Moment) -> dict[str, ChannelValue]:
+        """The rivals are settled here, so the chart need not know which is second best."""
+        values = versions.standing(self._resolver, moment, [])
+        return {name: each._replace(rank=1) for name, each in values.items()}

@@ -23,11 +23,12 @@ class StayChanges:
         """With no `units`, the whole of every Encounter is monitored."""
         self._stored, self._now, self._units = stored, now, units
         self._visits: dict[str, dict[HospitalVisit, bool]] = {}
+        self._before: dict[str, list[HospitalVisit]] = {}
+        """Each subject's current Encounters, as they were before this request."""
         self._subjects: dict[str, str] = {}
         """Whose each Encounter of this request is, by its id."""
         self._new: list[HospitalVisit] = []
         self._people: dict[str, Person] = {}
-        self._cancellations: list[Admission | Discharge] = []
         self.records: dict[HospitalVisit | Person, bool] = {}
 
     def add_visit(self, new: HospitalVisit) -> None:
@@ -44,7 +45,6 @@ class StayChanges:
             return
         if old:
             self._of(old.subject)[old] = self.records[old] = False
-            self._take_back(old, new)
         self._of(new.subject)[new] = self.records[new] = True
         self._subjects[new.id] = new.subject
         self._new.append(new)
@@ -57,18 +57,21 @@ class StayChanges:
             self._people[person.subject], self.records[person] = person, True
 
     def events(self) -> list[Admission | Discharge]:
-        events = list(self._cancellations)
+        """What the Encounters now say, less what they said before, and the reverse cancelled."""
+        events: list[Admission | Discharge] = []
+        for subject in {
+            each.subject: None for each in self.records if each.subject in self._before
+        }:
+            was, now = (
+                self._said_by(e) for e in (self._before[subject], self._current_of(subject))
+            )
+            events += [e.model_copy(update={"cancelled": True}) for e in was if e not in now]
+            events += [each for each in now if each not in was]
         people = list(self._people.values())
         for visit in self._new:
-            if not self.records[visit]:
-                continue
-            subject = visit.subject
-            for period in self._periods(visit):
-                events += _admissions(subject, period)
-                person = self._person(subject, period.start)
+            for period in self._periods(visit) if self.records[visit] else ():
+                person = self._person(visit.subject, period.start)
                 people.append(person._replace(time=period.start + _JUST_AFTER))
-                if period.end is not None and not self._is_taken_over(visit, period):
-                    events.append(Discharge(subject=subject, time=period.end))
         return events + [
             Admission(subject=subject, time=time, age=age, sex=sex, update=True)
             for subject, time, age, sex in people
@@ -76,12 +79,8 @@ class StayChanges:
         ]
 
     def is_monitored(self, subject: str, time: Millis) -> bool:
-        return any(
-            period.covers(time)
-            for visit, current in self._of(subject).items()
-            if current
-            for period in self._periods(visit)
-        )
+        periods = (each for visit in self._current_of(subject) for each in self._periods(visit))
+        return any(period.covers(time) for period in periods)
 
     def _periods(self, visit: HospitalVisit) -> list[MonitoredPeriod]:
         if visit.state == "withdrawn":
@@ -91,35 +90,27 @@ class StayChanges:
             return periods_in(self._units, visit.moves, end)
         return [MonitoredPeriod(visit.time, end, visit.moves)]
 
-    def _take_back(self, old: HospitalVisit, new: HospitalVisit) -> None:
-        standing = set(self._said_by(new))
-        self._cancellations += [
-            event.model_copy(update={"cancelled": True})
-            for event in self._said_by(old)
-            if event not in standing
+    def _said_by(self, visits: list[HospitalVisit]) -> dict[Admission | Discharge, None]:
+        spells = [(visit, period) for visit in visits for period in self._periods(visit)]
+        admitted = [period for visit, period in spells if visit.admitted]
+        # An emergency visit that is opened for a patient who is in a bed changes nothing.
+        spells = [
+            (visit, period)
+            for visit, period in spells
+            if visit.admitted or not any(p.covers(period.start + _JUST_AFTER) for p in admitted)
         ]
-
-    def _said_by(self, visit: HospitalVisit) -> list[Admission | Discharge]:
         events: list[Admission | Discharge] = []
-        for period in self._periods(visit):
+        for visit, period in spells:
             events += _admissions(visit.subject, period)
-            if period.end is not None:
+            others = (each for other, each in spells if other is not visit)
+            if period.end is not None and not any(_takes_over(each, period) for each in others):
                 events.append(Discharge(subject=visit.subject, time=period.end))
-        return events
+        return dict.fromkeys(events)
 
     def _end(self, visit: HospitalVisit) -> Millis:
         """One that gives no end, or only today's date, has ended by now."""
         end = visit.end or visit.updated or self._now
         return max(visit.time, self._now if end > self._now + MAX_AHEAD else end)
-
-    def _is_taken_over(self, visit: HospitalVisit, ended: MonitoredPeriod) -> bool:
-        """The end of an emergency visit is no discharge, if the patient has since been admitted."""
-        return any(
-            ended.covers(period.start) and (period.end is None or not ended.covers(period.end))
-            for other, current in self._of(visit.subject).items()
-            if current and other.id != visit.id
-            for period in self._periods(other)
-        )
 
     def _current(self, new: HospitalVisit) -> HospitalVisit | None:
         subjects = [subject for subject, _ in self._stored.find(HospitalVisit, new.id)]
@@ -132,7 +123,11 @@ class StayChanges:
     def _of(self, subject: str) -> dict[HospitalVisit, bool]:
         if subject not in self._visits:
             self._visits[subject] = self._stored.of(HospitalVisit, subject)
+            self._before[subject] = self._current_of(subject)
         return self._visits[subject]
+
+    def _current_of(self, subject: str) -> list[HospitalVisit]:
+        return [visit for visit, current in self._of(subject).items() if current]
 
     def _person(self, subject: str, time: Millis) -> Person:
         nobody = Person(subject, time, None, None)
@@ -147,6 +142,11 @@ def _admissions(subject: str, period: MonitoredPeriod) -> list[Admission]:
         for time, bed, unit in period.moves
     ]
     return [Admission(subject=subject, time=period.start), *moves]
+
+
+def _takes_over(other: MonitoredPeriod, ended: MonitoredPeriod) -> bool:
+    """The end of an emergency visit is no discharge, if the patient has since been admitted."""
+    return ended.covers(other.start) and (other.end is None or not ended.covers(other.end))
 
 
 def _elsewhere(visit: HospitalVisit) -> Refusal:

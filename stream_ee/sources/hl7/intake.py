@@ -1,6 +1,7 @@
 """Takes messages from every connection, stores them in batches, and only then acknowledges them."""
 
 import asyncio
+import codecs
 import sqlite3
 from collections import Counter
 from contextlib import suppress
@@ -12,10 +13,12 @@ from stream_ee.clinical import channel
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import HOUR, Millis, in_words
 from stream_ee.events.inputs import Entry
-from stream_ee.events.validation import Problem, Validator
-from stream_ee.formats.hl7.acknowledge import acknowledgement
-from stream_ee.formats.hl7.mapping import AdtEvent, Hl7Mapper, Merge, Results, Statement
-from stream_ee.formats.hl7.message import MAX_BYTES, Hl7Message
+from stream_ee.events.problem import Problem
+from stream_ee.events.validation import Validator
+from stream_ee.formats.hl7.acknowledge import acknowledgement, batch_of
+from stream_ee.formats.hl7.mapping import AdtEvent, Hl7Mapper, Ignored, Merge, Statement
+from stream_ee.formats.hl7.message import MAX_BYTES, Hl7Message, message_spans
+from stream_ee.formats.hl7.results import Results
 from stream_ee.formats.hl7.site import Site
 from stream_ee.sources.hl7.listener import Answer, Frame, Peer
 from stream_ee.sources.hl7.router import Router, RoutingPlan
@@ -41,7 +44,10 @@ class _Batch(NamedTuple):
 class Intake:
     """Everything between a frame and its answer. Frames that arrive together share a commit."""
 
-    def __init__(self, inbox: Inbox, census: Census, validator: Validator, site: Site) -> None:
+    def __init__(
+        self, inbox: Inbox, census: Census, validator: Validator, site: Site, encoding: str
+    ) -> None:
+        self._encoding = encoding
         self._inbox, self._census, self._validator, self._site = inbox, census, validator, site
         self._mapper, self._router = (
             Hl7Mapper(validator, site),
@@ -62,7 +68,7 @@ class Intake:
         most = Counter(self._held).most_common(10)
         beds = ", ".join(f"{bed} ({count:,})" for bed, count in most)
         return (
-            f"Readings are held, as ADT does not say who was in the bed at their time: {beds}"
+            f"Readings are held, as ADT does not put their patient in the bed at their time: {beds}"
             f"{' and more' if len(self._held) > len(most) else ''}"
         )
 
@@ -112,33 +118,46 @@ class Intake:
                     await self._woken.wait()
 
     async def _take(self, frame: Frame) -> bytes | None:
+        """A frame holds one message, or a batch of them."""
+        spans = list(message_spans(frame.data)) or [(0, len(frame.data))]
+        is_batch = frame.data.lstrip(codecs.BOM_UTF8 + b" \r\n").startswith((b"FHS", b"BHS"))
+        if not frame.is_whole or not (is_batch or len(spans) > 1):
+            return await self._take_one(frame.data[spans[0][0] : spans[0][1]], frame)
+        answers = [await self._take_one(frame.data[start:end], frame) for start, end in spans]
+        return batch_of([*filter(None, answers)], now())
+
+    async def _take_one(self, data: bytes, frame: Frame) -> bytes | None:
         message, arrived, error = None, now(), None
         try:
-            message = Hl7Message.decode(frame.data)
+            message = Hl7Message.decode(data, self._encoding)
             if not frame.is_whole:
                 raise channel.Refusal("too_large", f"the message is over {MAX_BYTES:,} bytes")
             statements = self._mapper.read(
                 message, lambda moment: self._validator.time(moment.isoformat(), arrived)
             )
+            for statement in statements:
+                error = await self._act(statement, frame, message) or error
         except channel.Refusal as refusal:
             error = Problem(refusal.code, refusal.text)
             self._add(RoutingPlan(problems=[error]), frame, message)
-        else:
-            for statement in statements:
-                error = await self._act(statement, frame, message) or error
         return acknowledgement(message, error, arrived)
 
     async def _act(self, statement: Statement, frame: Frame, message: Hl7Message) -> Problem | None:
+        if isinstance(statement, Ignored):
+            self._notice(frame.peer[0], "not_used", statement.reason)
+            return None
         if isinstance(statement, Results):
             if (plan := self._router.results(statement, now())) is None:
                 where = f"the unit {statement.location.unit!r}" if statement.location.unit else ""
                 text = f"results for {where or 'other patients'} are ignored: see hl7_units"
                 self._notice(frame.peer[0], "other_unit", text)
                 return None
-            for code in statement.unknown_codes:
-                text = f"the code {code} is not read. A profile can add it"
-                self._notice(frame.peer[0], "unknown_channel", text)
+            for code, text, *_ in statement.unused:
+                if code != "added":
+                    self._notice(frame.peer[0], code, text)
             self._add(plan, frame, message)
+            if plan.names_a_subject:
+                await self._store()
             return plan.error
         # These read what earlier messages stored, and later ones read what these store.
         await self._store()
@@ -160,7 +179,7 @@ class Intake:
             source, label = f"{NAME} {frame.peer[0]}", message.label.encode() if message else b""
             refusals += [
                 RefusedInput(arrived, source, plan.subject, code, text, label)
-                for code, text, _ in dict.fromkeys(plan.problems[:100])
+                for code, text in dict.fromkeys(each[:2] for each in plan.problems[:100])
             ]
 
     def _notice(self, sender: str, code: str, text: str) -> None:
@@ -175,10 +194,11 @@ class Intake:
         if entries and not self._is_key_noted:
             writes.append(partial(self._census.set_key, self._site.pseudonyms.fingerprint))
             self._is_key_noted = True
-        # A merge may give more entries than fit a batch. The census changes with the last of them.
-        *earlier, last = [entries[n : n + BATCH] for n in range(0, len(entries) or 1, BATCH)]
-        for batch in earlier:
-            await self._inbox.record(batch)
+        # A merge may give more entries than fit a batch. Its alerts and the census change with the
+        # last of them.
+        earlier, last = entries[:-BATCH], entries[-BATCH:]
+        for start in range(0, len(earlier), BATCH):
+            await self._inbox.record(earlier[start : start + BATCH])
             await asyncio.sleep(0)
         if last or refusals or writes:
             await self._inbox.record(last, refusals, writes)
@@ -193,5 +213,7 @@ class Intake:
 
     async def _forget(self, before: Millis) -> None:
         for bed in set(await self._census.writer.write(partial(self._census.forget, before))):
-            text = f"readings from the bed {bed} were dropped, as nobody was admitted to it within "
+            text = (
+                f"readings from the bed {bed} were dropped, as ADT did not say whose they were in "
+            )
             self._notice("listener", "dropped", text + in_words(KEEP_BED_READINGS))

@@ -7,16 +7,20 @@ changes to the census are then stored together.
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
+from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis
+from stream_ee.engine.handover import handover
+from stream_ee.events.ids import PatientId, PatientIds, kept_apart
 from stream_ee.events.inputs import Discharge, Event, Marker, Reading, Unusable
-from stream_ee.events.validation import Problem
-from stream_ee.formats.hl7 import movements
-from stream_ee.formats.hl7.mapping import AdtEvent, Merge, Results
+from stream_ee.events.problem import Problem, uncharted
+from stream_ee.formats.hl7 import beds, movements
+from stream_ee.formats.hl7.mapping import AdtEvent, Merge
 from stream_ee.formats.hl7.movements import Movements, Occupancy
-from stream_ee.formats.hl7.site import Site
+from stream_ee.formats.hl7.results import Results
+from stream_ee.formats.hl7.site import Site, without_facility
 from stream_ee.sources.hl7 import charts
 from stream_ee.store.census import Census
 
@@ -30,53 +34,83 @@ class RoutingPlan:
     problems: list[Problem] = field(default_factory=list)
     error: Problem | None = None
     """Why nothing in the message could be used."""
+    names_a_subject: bool = False
+    """It gives an id to a subject, so it must be stored before the next message is routed."""
 
 
 class Router:
     def __init__(self, census: Census, site: Site, profile: Profile) -> None:
-        self._census, self._site, self._channels = census, site, list(profile.channels)
+        self._census, self._site, self._profile = census, site, profile
+        self._channels = list(profile.channels)
 
     def results(self, results: Results, now: Millis) -> RoutingPlan | None:
         """None if they are about someone, or some bed, outside the site's units."""
-        if results.subject:
-            plan = self._of_patient(results, self._census.survivor(results.subject))
-        elif not results.location.unit or self._site.includes(results.location):
-            plan = self._of_bed(results, results.location.key or "", now)
-        else:
-            plan = None
-        if plan:
-            plan.problems += results.problems
-            if results.problems and not results.readings and not results.markers:
-                plan.error = results.problems[0]
-                if plan.subject and self._census.has_stay(plan.subject):
-                    plan.events.append(Unusable(subject=plan.subject, reason=plan.error.text))
+        census, location, readings = self._census, results.location, results.readings
+        is_here = self._site.includes(location) or not (results.id or location.unit)
+        bed = (is_here and location.key) or ""
+        times = [each.time for each in readings] + [each.time for each in results.markers] or [now]
+        in_bed = census.in_bed(bed, min(times)) if bed else []
+        there, ids, plan = beds.occupants(in_bed, bed, times[-1]), self._ids(), RoutingPlan()
+        try:
+            named = results.id and beds.named(ids, results.id, census.survivor, there)
+        except Refusal as refusal:
+            lost = [p for each in readings for p in beds.held(self._profile, each, refusal.text)]
+            error = Problem(refusal.code, refusal.text)
+            return RoutingPlan(events=[*uncharted(None, lost)], problems=[error], error=error)
+        markers = [each.model_copy(update={"subject": named}) for each in results.markers]
+        if not (is_here or (named and census.has_stay(named))):
+            # A result may come back after its patient has left.
+            readings = [r for r in readings if named and census.was_in_unit(named, r.time)]
+            markers = [m for m in markers if named and census.was_in_unit(named, m.time)]
+            if not (readings or markers):
+                return None
+        for reading in readings:
+            self._place(plan, reading, named, bed, beds.occupants(in_bed, bed, reading.time), now)
+        plan.events += markers
+        plan.subject = named or beds.owner(there, None)
+        if results.problems and not (markers or any(r.values or r.corrected for r in readings)):
+            plan.error = results.problems[0]
+            if plan.subject and census.has_stay(plan.subject):
+                plan.events.append(Unusable(subject=plan.subject, reason=plan.error.text))
+        plan.problems += results.problems
+        plan.events += uncharted(plan.subject, results.problems + results.unused)
+        if results.id and any(getattr(event, "subject", None) == named for event in plan.events):
+            self._claim(plan, ids, results.id)
         return plan
 
     def adt_event(self, event: AdtEvent, control_id: str, now: Millis) -> RoutingPlan:
-        census = self._census
-        subject = census.survivor(event.subject)
+        census, ids = self._census, self._ids()
+        subject = census.survivor(ids.subject(event.id))
         digest = hashlib.sha256(f"{control_id} {event.movement!r}".encode()).digest()[:16]
         if census.has_received(subject, digest):
             return RoutingPlan()
-        old = census.movements(subject)
-        new = movements.with_movement(old, event.movement, census.has_stay(subject))
-        if not new:
+        old, has_stay = census.movements(subject), census.has_stay(subject)
+        new = movements.with_movement(old, event.movement, has_stay)
+        if not (movements.standing(new) or (new and has_stay)):
             return RoutingPlan()
         plan = RoutingPlan(subject, problems=event.problems)
         plan.writes.append(partial(census.receive, subject, digest))
+        self._claim(plan, ids, event.id)
         if new != old:
             self._move(plan, subject, old, new, now)
+        if movements.is_about_another_visit(old, event.movement):
+            text = (
+                f"an {event.movement.trigger} is about another visit, and does not change this stay"
+            )
+            plan.problems.append(Problem("other_visit", text))
         return plan
 
     def merge(self, merge: Merge, now: Millis) -> RoutingPlan:
-        """The surviving id gets the retired one's values, markers and movements."""
-        census = self._census
-        retired, subject = census.survivor(merge.retired), census.survivor(merge.subject)
-        if reverses_a_merge := merge.retired == subject != merge.subject:
-            subject = merge.subject
+        """The surviving id gets the retired one's values, markers, movements and alerts."""
+        census, ids = self._census, self._ids()
+        kept, dropped = ids.claim(merge.id), ids.claim(merge.retired)
+        retired, subject = census.survivor(dropped), census.survivor(kept)
+        if reverses_a_merge := dropped == subject != kept:
+            subject = kept
         if retired == subject or not (census.is_known(retired) or census.is_known(subject)):
             return RoutingPlan()
         chart, plan = census.chart(retired), RoutingPlan(subject)
+        self._claim(plan, ids)
         if reverses_a_merge and (ended := census.chart(subject).last_discharge):
             plan.events.append(Discharge(subject=subject, time=ended, cancelled=True))
         own, others = census.movements(subject), census.movements(retired)
@@ -93,6 +127,8 @@ class Router:
         plan.events += charts.copies(chart, self._channels, subject, corrected, taken[retired])
         for span in chart.spans:
             plan.events += [Marker(subject=subject, time=t, label=text) for t, text in span.markers]
+        if census.has_stay(retired):
+            plan.events += handover(retired, subject, *census.alerts(retired))
         if chart.spans:
             plan.events += charts.retire(chart, f"merged into {subject}", now)
         plan.events += _notes_to_send(retired, others, [])[0]
@@ -102,33 +138,46 @@ class Router:
         plan.writes.append(partial(census.merge, subject, retired))
         return plan
 
-    def _of_patient(self, results: Results, subject: str) -> RoutingPlan | None:
-        events: list[Reading | Marker] = [*results.readings, *results.markers]
-        if subject != results.subject:
-            events = [each.model_copy(update={"subject": subject}) for each in events]
-        if not (self._site.includes(results.location) or self._census.has_stay(subject)):
-            # A result may come back after its patient has left.
-            events = [each for each in events if self._census.was_in_unit(subject, each.time)]
-            if not events:
-                return None
-        return RoutingPlan(subject, list(events))
+    def _ids(self) -> PatientIds:
+        return PatientIds(self._site.authorities, partial(self._census.authorities.of, "hl7"))
 
-    def _of_bed(self, results: Results, bed: str, now: Millis) -> RoutingPlan:
-        readings = results.readings
-        in_bed = self._census.in_bed(bed, readings[0].time if readings else now)
-        plan = RoutingPlan(None if readings else movements.occupant(in_bed, now))
-        for reading in readings:
-            subject = movements.occupant(in_bed, reading.time)
-            plan.writes.append(partial(self._census.keep, bed, reading, subject, now))
-            if subject:
-                plan.subject = subject
-                plan.events.append(reading.model_copy(update={"subject": subject}))
-            else:
-                shared = any(each.first <= reading.time < each.end for each in in_bed)
-                why = "two patients were said to be" if shared else "nobody was"
-                text = f"a reading was held, as {why} in the bed {bed} at its time"
-                plan.problems.append(Problem("held", text))
-        return plan
+    def _claim(self, plan: RoutingPlan, ids: PatientIds, *given: PatientId) -> None:
+        for id in given:
+            if id.authority and (subject := ids.claim(id)) != id.name and subject in ids.new:
+                plan.problems.append(Problem("two_authorities", kept_apart(subject)))
+        if ids.new:
+            plan.writes.append(partial(self._census.authorities.add, "hl7", ids.new))
+            plan.names_a_subject = True
+
+    def _place(
+        self,
+        plan: RoutingPlan,
+        reading: Reading,
+        named: str | None,
+        bed: str,
+        there: set[str],
+        now: Millis,
+    ) -> None:
+        """A reading from a bed is kept for a while, as ADT may yet say that it is another's."""
+        reading = reading.model_copy(update={"subject": named}) if named else reading
+        bedside, own = beds.split_at_bedside(self._profile, reading) if named else (reading, None)
+        subject = beds.owner(there, named)
+        if subject:
+            plan.events.append(
+                reading if named else reading.model_copy(update={"subject": subject})
+            )
+        elif own:
+            plan.events.append(own)
+        if not (bed and bedside and (bedside.values or bedside.corrected)):
+            return
+        plan.writes.append(partial(self._census.keep, bed, bedside, subject, now))
+        if not subject:
+            text = f"a reading was held, as {beds.why_held(there, named, bed)}"
+            plan.problems.append(Problem("held", text))
+            # Whoever is in the bed is the one whom nobody is watching.
+            if occupant := beds.owner(there, None):
+                plan.events.append(Unusable(subject=occupant, reason=text))
+            plan.events += uncharted(occupant, beds.held(self._profile, bedside, text))
 
     def _move(
         self, plan: RoutingPlan, subject: str, old: Movements, new: Movements, now: Millis
@@ -156,13 +205,15 @@ class Router:
         taken: dict[str, set[tuple[Millis, str]]] = defaultdict(set)
         given: list[Reading] = []
         changes: list[tuple[str | None, int]] = []
-        moved = {each.subject for each in old}
+        moved, survivor = {each.subject for each in old}, cache(self._census.survivor)
         for bed, (first, end) in _changed_times(old, new).items():
             in_bed = [each for each in self._census.in_bed(bed, first) if each.subject not in moved]
-            in_bed += [each for each in new if each.bed == bed]
+            in_bed += new
             for kept in self._census.readings(bed, first, end):
                 was = kept.subject and renamed.get(kept.subject, kept.subject)
-                if (subject := movements.occupant(in_bed, kept.time)) == was:
+                named = kept.named and survivor(kept.named)
+                there = beds.occupants(in_bed, kept.bed, kept.time)
+                if (subject := beds.owner(there, renamed.get(named, named))) == was:
                     continue
                 reading = kept.reading
                 changes.append((subject, kept.seq))
@@ -195,9 +246,10 @@ def _notes_to_send(subject: str, old: Movements, new: Movements) -> tuple[list[E
 
 def _changed_times(old: list[Occupancy], new: list[Occupancy]) -> dict[str, tuple[Millis, Millis]]:
     """For each bed, a period outside which its occupants are as they were."""
-    edges: dict[str, set[tuple[str, Millis, bool]]] = defaultdict(set)
+    edges: dict[str, set[tuple[object, Millis, bool]]] = defaultdict(set)
     for each in set(old) ^ set(new):
         if each.bed:
-            edges[each.bed] ^= {(each.subject, each.first, True), (each.subject, each.end, False)}
+            ends = {(each[:2], each.first, True), (each[:2], each.end, False)}
+            edges[without_facility(each.bed)] ^= ends
     times = {bed: [time for _, time, _ in own] for bed, own in edges.items()}
     return {bed: (min(own), max(own)) for bed, own in times.items() if own}

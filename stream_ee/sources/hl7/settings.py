@@ -34,6 +34,9 @@ class Hl7Settings(BaseSettings):
     hl7_units: Annotated[tuple[str, ...], NoDecode, comma_separated] = ()
     hl7_id_authority: str | None = None
     hl7_beds: dict[str, str] = {}
+    hl7_processing_ids: Annotated[tuple[str, ...], NoDecode, comma_separated] = ("P",)
+    hl7_encoding: str = "utf-8"
+    same_authority: dict[str, str] = {}
     hl7_senders: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, comma_separated] = ()
     hl7_cert: FilePath | None = None
     hl7_key: FilePath | None = None

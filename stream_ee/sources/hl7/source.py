@@ -38,7 +38,8 @@ class Hl7Source:
 
     async def run(self, inbox: Inbox) -> None:
         assert self._census
-        self._intake = intake = Intake(inbox, self._census, self._validator, self._site)
+        encoding = self._settings.hl7_encoding
+        self._intake = intake = Intake(inbox, self._census, self._validator, self._site, encoding)
         listener = Listener(self._settings, intake.answer, intake.turn_away)
         while True:
             try:

@@ -66,6 +66,7 @@ class Status(BaseModel):
     fault: str | None = Field(description="Why readings are not being taken, while they are not.")
     gap: str | None = Field(description="What no worker of a cluster is doing, if anything.")
     broker_down: AlertView | None
+    uncharted: AlertView | None = Field(description="Critical values whose subject is not known.")
     failing: list[str] = Field(description="Destinations whose latest delivery did not succeed.")
     unplaced: int = Field(description="How many subjects the caller cannot see for want of a unit.")
 
@@ -109,11 +110,13 @@ async def status(caller: Caller) -> Status:
     """Whether readings come in and notifications go out."""
     health = caller.backend.health()
     down = caller.backend.open_alert(None, "broker_down")
+    uncharted = caller.backend.open_alert(None, "uncharted")
     return Status(
         time=now(),
         fault=health.fault,
         gap=health.gap,
         broker_down=alert_view(down, ()) if down else None,
+        uncharted=alert_view(uncharted, ()) if uncharted else None,
         failing=[each.name for each in health.destinations if each.error],
         unplaced=0
         if is_among(None, caller.user.units)

@@ -1,5 +1,6 @@
 """The routes under /fhir. They are an application of their own, as FHIR has its own errors."""
 
+import json
 import sqlite3
 from urllib.parse import urlencode
 
@@ -45,6 +46,9 @@ def fhir_routes(state: State) -> list[Route]:
         app.post(path)(take)
     for name in TAKEN:
         app.put(f"/fhir/{name}/{{id}}")(take)
+        app.put(f"/fhir/{name}")(take)
+        for path in f"/fhir/{name}", f"/fhir/{name}/{{id}}":
+            app.delete(path)(delete)
     app.get("/fhir/metadata")(describe)
     app.get("/fhir/RiskAssessment")(search_risks)
     app.get("/fhir/RiskAssessment/{id}")(read_risks)
@@ -55,8 +59,20 @@ def fhir_routes(state: State) -> list[Route]:
 async def take(caller: Responder, request: Request) -> FhirResponse:
     if "xml" in request.headers.get("content-type", ""):
         raise HTTPException(415, "Send JSON, as application/fhir+json.")
+    return await _answer(caller, await _body(request))
+
+
+async def delete(caller: Responder, request: Request) -> FhirResponse:
+    url = request.url.path.rpartition("/fhir/")[2]
+    url += f"?{request.url.query}" if "id" not in request.path_params else ""
+    entry = {"request": {"method": "DELETE", "url": url}}
+    bundle = {"resourceType": "Bundle", "type": "history", "entry": [entry]}
+    return await _answer(caller, json.dumps(bundle).encode())
+
+
+async def _answer(caller: Session, sent: bytes) -> FhirResponse:
     try:
-        receipt = await caller.backend.take_fhir(await _body(request), caller.user.name)
+        receipt = await caller.backend.take_fhir(sent, caller.user.name)
     except sqlite3.OperationalError as error:
         raise HTTPException(503, f"The data folder cannot be written ({error}).") from None
     status, body = answer(receipt)

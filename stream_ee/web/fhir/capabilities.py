@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from stream_ee.web.fhir.outcomes import Json
 
-TAKEN = "Observation", "Encounter", "Patient"
+TAKEN = "Observation", "MedicationAdministration", "Encounter", "Patient"
 
 _CHANGED = "2027-01-02"
 """When the statement was last changed."""
@@ -15,7 +15,8 @@ def capability_statement() -> Json:
         {
             "type": name,
             "documentation": "Taken for monitoring. It cannot be read back.",
-            "interaction": [{"code": "create"}, {"code": "update"}],
+            "interaction": [{"code": "create"}, {"code": "update"}, {"code": "delete"}],
+            "conditionalDelete": "single",
             "updateCreate": True,
         }
         for name in TAKEN

@@ -21,6 +21,7 @@ _ISSUE_TYPES = {
     "no_stay": "informational",
     OTHER_UNIT: "informational",
     "not_used": "not-supported",
+    "bad_search": "not-supported",
     "bad_method": "not-supported",
 }
 
@@ -71,5 +72,5 @@ def _response(receipt: Receipt, position: int) -> Json:
 def _issues(receipt: Receipt, position: int) -> Iterator[Json]:
     severity = "error" if position in receipt.failed else "warning"
     where = {"expression": [f"Bundle.entry[{position}]"]} if receipt.bundle_type else {}
-    for code, text, _ in receipt.problems.get(position, ()):
+    for code, text, *_ in receipt.problems.get(position, ()):
         yield issue(severity, issue_type(code), text) | where

@@ -70,7 +70,7 @@ def _prediction(
         "qualitativeRisk": {"coding": codings, "text": view.level},
     }
     if view.risk is not None and time is not None and name != "deterioration":
-        prediction["probabilityDecimal"] = round(view.risk, 6)
+        prediction["probabilityDecimal"] = round(100 * view.risk, 4)  # R4 makes it a percentage.
         if horizon := pipeline.horizon(name):
             prediction["whenPeriod"] = {"start": iso(time), "end": iso(time + horizon)}
     return prediction | ({"rationale": view.note} if view.note else {})

@@ -86,7 +86,7 @@ const onTheWard = () => ["", "#/"].includes(location.hash.split("?")[0]);
 const expiresSoon = () =>
   live.ward.expires && Date.parse(live.ward.expires) - now() < WARN_BEFORE_MS;
 
-const banners = ({ fault, gap, broker_down, failing, unplaced }) => [
+const banners = ({ fault, gap, broker_down, uncharted, failing, unplaced }) => [
   fault &&
     banner("No readings are coming in", readable(fault), broker_down && answering(broker_down)),
   !fault &&
@@ -94,6 +94,12 @@ const banners = ({ fault, gap, broker_down, failing, unplaced }) => [
     banner(
       "Monitoring is interrupted",
       `Check on subjects in person. If this lasts, tell whoever looks after stream-ee: ${gap}.`,
+    ),
+  uncharted &&
+    banner(
+      "A critical value is on no chart",
+      (uncharted.latest ?? uncharted).reasons.map((reason) => `${readable(reason)}. `),
+      answering(uncharted),
     ),
   failing.length > 0 &&
     notice(

@@ -109,6 +109,8 @@ export const unanswered = (alert) =>
 
 /** Every open alert that waits for a person. */
 export const waiting = () =>
-  [live.status?.broker_down, ...wardTiles().flatMap((tile) => tile.alerts)].filter(
-    (alert) => alert && unanswered(alert),
-  );
+  [
+    live.status?.broker_down,
+    live.status?.uncharted,
+    ...wardTiles().flatMap((tile) => tile.alerts),
+  ].filter((alert) => alert && unanswered(alert));

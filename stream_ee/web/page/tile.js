@@ -78,8 +78,10 @@ const isDark = (tile) => noData(tile) || !tile.monitored;
 function technical(tile) {
   const stuck = tile.values.filter((value) => value.stuck_since).map((v) => shortName(v.channel));
   const quiet = noData(tile);
+  const uncharted = tile.alerts.find((alert) => alert.condition === "uncharted");
   return [
     !tile.monitored && "Not monitored",
+    uncharted && `Not charted: ${(uncharted.latest ?? uncharted).reasons[0].split(". ")[0]}`,
     quiet &&
       (tile.silent
         ? `No data${since(tile)}`

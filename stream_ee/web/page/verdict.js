@@ -115,6 +115,7 @@ export const answering = (alert) => [
 
 export function faultCards(course, tile) {
   const quiet = tile?.alerts.find((alert) => alert.condition === "no_data");
+  const uncharted = tile?.alerts.find((alert) => alert.condition === "uncharted");
   const stuck = course.channels.map((trace) => trace.latest).filter((value) => value.stuck_since);
   const card = (title, text, more) =>
     h(
@@ -129,6 +130,15 @@ export function faultCards(course, tile) {
       card(
         "Not monitored",
         "This subject's readings may not be scored just now, and no alert raised. Check in person.",
+      ),
+    uncharted &&
+      card(
+        ALERTS.uncharted,
+        [
+          (uncharted.latest ?? uncharted).reasons.map((reason) => `${readable(reason)}. `),
+          "No level or score uses it. Look it up at its source.",
+        ],
+        answering(uncharted),
       ),
     quiet &&
       card(

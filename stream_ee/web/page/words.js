@@ -4,7 +4,12 @@ import { h } from "./dom.js";
 import { live, now } from "./live.js";
 
 export const CONDITIONS = { deterioration: "Deterioration", sepsis: "Sepsis", aki: "AKI" };
-export const ALERTS = { ...CONDITIONS, no_data: "No data", broker_down: "Broker down" };
+export const ALERTS = {
+  ...CONDITIONS,
+  uncharted: "Uncharted value",
+  no_data: "No data",
+  broker_down: "Broker down",
+};
 
 const SHORT = {
   hr: "HR",

@@ -79,7 +79,7 @@ def tile(
 ) -> Tile:
     """Made only from what the caller may see, so that its place on the ward gives nothing away."""
     span, latest, profile = subject.view.span, subject.latest, backend.pipeline.profile
-    alerting: list[AlertCondition] = [*CLINICAL_CONDITIONS, "no_data"]
+    alerting: list[AlertCondition] = [*CLINICAL_CONDITIONS, "uncharted", "no_data"]
     values: list[LatestValue] = []
     issued: list[list[float]] = []
     if span and latest and (features := subject.view.features) is not None:
@@ -155,6 +155,8 @@ def _rank(tile: Tile) -> Rank:
         return Rank.KNOWN
     alerts = {alert.condition: alert for alert in tile.alerts}
     ranks = [Rank.NO_DATA if "no_data" in alerts or not tile.monitored else Rank.LOW]
+    if uncharted := alerts.get("uncharted"):
+        ranks.append(Rank.UNANSWERED_ALERT if uncharted.unanswered else Rank.CRITICAL_VALUE)
     ranks += [Rank.STUCK_SENSOR for value in tile.values if value.stuck_since is not None]
     if "deterioration" not in tile.known:
         ranks += [Rank.CRITICAL_VALUE for value in tile.values if value.critical]

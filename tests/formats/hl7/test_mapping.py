@@ -9,7 +9,8 @@ from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.profile import load_profile
 from stream_ee.clinical.time import iso, to_millis
 from stream_ee.events.inputs import Marker, Reading
-from stream_ee.events.validation import Problem, Validator
+from stream_ee.events.problem import Problem
+from stream_ee.events.validation import Validator
 from stream_ee.formats.hl7.acknowledge import acknowledgement
 from stream_ee.formats.hl7.mapping import Hl7Mapper
 from stream_ee.formats.hl7.message import Hl7Message
@@ -92,9 +93,9 @@ def test_an_event_needs_no_evn_6(event, sent):
 
 def test_the_record_number_or_the_site_s_choice_names_the_subject():
     ids, segments = "999^^^SSA^SS~E1^^^EPIC^PI~1042^^^GENERAL&1.2&ISO^MR", ["OBR"]
-    assert read(*segments, pid=ids).subject == "1042"
+    assert read(*segments, pid=ids).id == ("1042", "GENERAL")
     epic = Hl7Mapper(VALIDATOR, Site(id_authority="epic"))
-    assert read(*segments, pid=ids, mapper=epic).subject == "E1"
+    assert read(*segments, pid=ids, mapper=epic).id == ("E1", "EPIC")
     with pytest.raises(Refusal, match="no id from EPIC"):
         read(*segments, "PV1||I|ICU^4^B", mapper=epic)
 
@@ -115,7 +116,8 @@ def test_what_is_written_is_read_back_and_the_hl7_library_agrees(subject, label)
     for event in marker, every:
         text = writer.write(event, "1", NOW)
         (results,) = MAPPER.read(Hl7Message(text), to_millis)
-        assert [*results.readings, *results.markers] == [event]
+        assert results.id.name == subject
+        assert [*results.readings, *results.markers] == [event.model_copy(update={"subject": ""})]
     assert hl7.parse(text)["PID.3"] == subject
 
 

@@ -7,7 +7,8 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import MINUTE
 from stream_ee.events.inputs import Discharge, Entry
 from stream_ee.events.pseudonyms import Pseudonyms
-from stream_ee.formats.hl7.movements import occupant
+from stream_ee.formats.hl7.beds import occupants, owner
+from stream_ee.formats.hl7.movements import standing
 from stream_ee.sources.hl7 import intake
 from stream_ee.store.retention import erase_expired
 from tests.processes import eventually
@@ -51,7 +52,9 @@ async def test_a_bed_s_reading_goes_to_its_occupant_of_that_time_after_a_restart
 
 async def test_late_paperwork_moves_a_bed_s_readings_and_no_others(icu):
     await icu.send(adt("A01", "a", 0), *(oru(None, m, 60 + m) for m in (10, 30, 50, 60)))
-    await icu.send(oru("a", 55, 72), adt("A02", "a", 20, "ICU^5^A"), adt("A01", "b", 40))
+    await icu.send(
+        oru("a", 55, 72, bed="ICU^5^A"), adt("A02", "a", 20, "ICU^5^A"), adt("A01", "b", 40)
+    )
     assert (icu.values("a"), icu.values("b")) == ({10: 70, 55: 72}, {50: 110, 60: 120})
     await icu.send(adt("A11", "b", 70), adt("A12", "a", 71))
     assert (icu.values("a"), icu.values("b")) == ({10: 70, 30: 90, 50: 110, 55: 72, 60: 120}, {})
@@ -95,11 +98,13 @@ async def test_after_any_muddle_of_messages_each_reading_is_with_its_bed_s_occup
                 await icu.send(adt(chance.choice(triggers), patient, minute, place, f"MRG|{other}"))
         expected = {patient: {} for patient in patients}
         for minute, bed in sent.items():
-            if patient := occupant(icu.census.in_bed(bed, 0), START + minute * MINUTE):
+            if patient := owner(
+                occupants(icu.census.in_bed(bed, 0), bed, START + minute * MINUTE), None
+            ):
                 expected[patient][minute] = 60 + minute
         assert {patient: icu.values(patient) for patient in patients} == expected, seed
         for patient in patients:
-            moves = icu.census.movements(patient)
+            moves = standing(icu.census.movements(patient))
             assert icu.census.has_stay(patient) == bool(moves and moves[-1].inside), (seed, patient)
 
 

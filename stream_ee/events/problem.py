@@ -1,0 +1,70 @@
+"""Why a value or a field was not used, and whether someone must be told."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from stream_ee.clinical.channel import Refusal
+from stream_ee.clinical.profile import Profile
+from stream_ee.clinical.rivals import has_no_signal
+from stream_ee.events.inputs import Uncharted
+from stream_ee.events.observation import ChannelValue, Observation
+
+NO_FAULT = frozenset(
+    ("unknown_channel", "ignored", "other_specimen", "other_site", "other_drug", "not_measured")
+)
+"""The codes of what a sound feed sends all the time, and is of no use here."""
+
+_FROM_A_LOOSE_SENSOR = "implausible", "missing", "not_a_number", "other_site"
+
+
+class Problem(NamedTuple):
+    """`channel` is the profile's name or, for `unknown_channel`, the start of the sender's."""
+
+    code: str
+    text: str
+    channel: str | None = None
+    critical: str | None = None
+    """What to tell a person, if the value might have paged. A colon follows what it is of."""
+
+
+def unread(profile: Profile, observation: Observation, refusal: Refusal) -> Problem:
+    """The problem of a value that the resolver refused."""
+    name, number = refusal.channel, observation.value
+    channel = profile.channels.get(name or "")
+    text = refusal.text if channel else f"the code {observation.label} {refusal}"
+    shown = f"{number:g} {observation.unit[:20]}".strip() if isinstance(number, float) else None
+    if observation.critical:
+        is_noise = channel and channel.kind == "vital" and refusal.code in _FROM_A_LOOSE_SENSOR
+        told = not is_noise and refusal.code != "ignored"
+        finding = f"{shown or 'the result'} is flagged as critical"
+    else:
+        in_doubt = channel and refusal.code in ("unknown_unit", "unknown_specimen")
+        told = bool(in_doubt and isinstance(number, float) and is_critical(profile, name, number))
+        finding = f"{shown} may be critical"
+    if not told:
+        return Problem(refusal.code, text, name or observation.label)
+    about = channel.label if channel else observation.name or observation.label
+    why = refusal.text.partition(". ")[0] if channel else "Its code is not known"
+    critical = f"{about.replace(':', ' ')}: {finding}. {why[0].upper()}{why[1:]}"
+    return Problem(refusal.code, text, name or observation.label, critical)
+
+
+def unplaced(profile: Profile, value: ChannelValue, code: str, text: str) -> Problem:
+    """The problem of a good value whose time or subject is not known."""
+    name, channel = value.channel, profile.channels[value.channel]
+    shown = f"{value.bound or ''}{channel.show(value.number)} {channel.unit}".strip()
+    critical = f"{channel.label}: {shown} is critical. {text[0].upper()}{text[1:]}"
+    return Problem(code, text, name, critical if is_critical(profile, name, value.number) else None)
+
+
+def is_critical(profile: Profile, name: str | None, number: float) -> bool:
+    if name not in profile.channels or has_no_signal(name, number):
+        return False
+    least, greatest = profile.channels[name].plausible
+    return least <= number <= greatest and profile.is_critical(name, number)
+
+
+def uncharted(subject: str | None, problems: Iterable[Problem]) -> list[Uncharted]:
+    """The events that tell someone of the values that might have paged."""
+    reasons = dict.fromkeys(each.critical for each in problems if each.critical)
+    return [Uncharted(subject=subject, reason=reason) for reason in list(reasons)[:20]]

@@ -1,0 +1,79 @@
+"""Makes readings of the values for one time, among which a channel may come more than once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from stream_ee.clinical.profile import Named, Profile
+from stream_ee.clinical.rivals import Rival, choose
+from stream_ee.clinical.time import MINUTE, Millis
+from stream_ee.events.inputs import Reading
+from stream_ee.events.observation import ChannelValue
+from stream_ee.events.problem import Problem
+
+_AT_ONCE = MINUTE
+"""A result that is issued this soon after its time was available at that time."""
+
+
+def one_for_each_channel(
+    profile: Profile, values: Sequence[ChannelValue], unused: list[Problem]
+) -> dict[str, ChannelValue]:
+    """Amounts are added up, and other rivals are chosen among. Each loser is added to `unused`."""
+    standing = {each.channel: each for each in values}
+    if len(standing) == len(values):
+        return standing
+    by_channel = defaultdict(list)
+    for each in values:
+        by_channel[each.channel].append(each)
+    for name, own in by_channel.items():
+        best = own.pop(choose(profile, name, [Rival(each.number, each.rank) for each in own]))
+        for other in own:
+            if profile.channels[name].kind == "amount" and other.rank == best.rank:
+                issued = max(best.issued or 0, other.issued or 0) or None
+                best = best._replace(number=best.number + other.number, issued=issued)
+                unused.append(Problem("added", f"{name} is added to another for its time", name))
+            else:
+                unused.append(Problem("rival", f"{name} gives way to another for its time", name))
+        standing[name] = best
+    return standing
+
+
+def readings_of(
+    subject: str,
+    time: Millis,
+    values: Iterable[ChannelValue],
+    withdrawn: Iterable[Named] = (),
+    corrected: Millis | None = None,
+    replayed: bool = False,
+) -> list[Reading]:
+    """One reading for each time of issue, in order. `values` has one at most for each channel.
+
+    A channel that is both withdrawn and given has been replaced.
+    """
+    issues: dict[Millis, list[ChannelValue]] = defaultdict(list)
+    gone = {named.name: named for named in sorted(withdrawn, key=lambda named: named.rank)}
+    for each in values:
+        late = each.issued is not None and each.issued >= time + _AT_ONCE
+        issues[each.issued if each.issued and late else time].append(each)
+        gone.pop(each.channel, None)
+    if gone:
+        issues.setdefault(time, [])
+    readings = []
+    for issued, own in sorted(issues.items()):
+        taken = list(gone.values()) if issued == time else []
+        readings.append(
+            Reading(
+                subject=subject,
+                time=time,
+                values={each.channel: each.number for each in own},
+                bounds={each.channel: each.bound for each in own if each.bound} or None,
+                withdrawn=tuple(name for name, _ in taken),
+                second_best=(
+                    *(each.channel for each in own if not each.rank),
+                    *(each.name for each in taken if not each.rank),
+                ),
+                corrected=corrected,
+                issued=None if issued == time else issued,
+                replayed=replayed,
+            )
+        )
+    return readings

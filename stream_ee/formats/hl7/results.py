@@ -1,0 +1,162 @@
+"""Makes readings of the results and doses that a message gives for one patient."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stream_ee.clinical.channel import Refusal
+from stream_ee.clinical.codes import OWN_SYSTEM
+from stream_ee.clinical.profile import Named
+from stream_ee.clinical.time import Millis
+from stream_ee.events.ids import PatientId
+from stream_ee.events.inputs import Marker, Reading
+from stream_ee.events.observation import ChannelValue, Code, Observation
+from stream_ee.events.problem import NO_FAULT, Problem, unplaced, unread
+from stream_ee.events.readings import one_for_each_channel, readings_of
+from stream_ee.events.validation import Validator
+from stream_ee.formats.hl7 import observation as syntax
+from stream_ee.formats.hl7.message import Segment, with_encoding_advice
+from stream_ee.formats.hl7.observation import Action, OrderReader
+from stream_ee.formats.hl7.patient import Field, Order, Patient
+from stream_ee.formats.hl7.site import PatientLocation
+
+REPLAY_SENDER = "STREAM-EE-REPLAY"
+_MARKER = Code(OWN_SYSTEM, "marker")
+_NO_TIME = "there is no time in OBX-14, OBR-7, SPM-17, OBR-14 or RXA-3"
+
+
+class Results(NamedTuple):
+    """With no id they are from a bed. The subject of the readings and markers is "" for now."""
+
+    id: PatientId | None
+    location: PatientLocation
+    readings: list[Reading]
+    markers: list[Marker]
+    problems: list[Problem]
+    """One for each value that has a fault."""
+    unused: list[Problem]
+    """One for each other value that is in no reading."""
+
+
+@dataclass
+class _Together:
+    """The values of one time."""
+
+    values: list[ChannelValue] = field(default_factory=list)
+    withdrawn: list[Named] = field(default_factory=list)
+    corrected: Millis | None = None
+
+
+class _Times(NamedTuple):
+    """The fields that may say when a value was measured, was issued and ended, best first."""
+
+    measured: list[Field]
+    issued: list[Field]
+    ended: list[Field]
+
+
+class ResultsReader:
+    def __init__(
+        self, validator: Validator, patient: Patient, id: PatientId | None, at: PatientLocation
+    ) -> None:
+        self._validator, self._resolver, self._patient = validator, validator.resolver, patient
+        self._profile = validator.profile
+        self._results = Results(id, at, [], [], [], [])
+        self._by_time: dict[Millis, _Together] = defaultdict(_Together)
+
+    def read(self) -> Results:
+        results = self._results
+        for order in self._patient.orders:
+            reader = OrderReader(order, self._resolver.codes)
+            for obx in order.results:
+                self._add_result(obx, order, reader)
+            for rxa in order.doses:
+                times = _Times([(rxa, 3)], [(rxa, 22)], [(rxa, 4)])
+                self._add(rxa, reader.dose(rxa), times, order)
+            for _ in filter(syntax.has_value, order.about_the_specimen):
+                text = "an OBX after the SPM is about the specimen, and not the patient"
+                results.unused.append(Problem("not_measured", text))
+        replayed = self._patient["MSH"].get(3) == REPLAY_SENDER
+        for time, each in sorted(self._by_time.items()):
+            values = one_for_each_channel(self._profile, each.values, results.unused).values()
+            results.readings.extend(
+                readings_of("", time, values, each.withdrawn, each.corrected, replayed)
+            )
+        return results
+
+    def _add_result(self, obx: Segment, order: Order, reader: OrderReader) -> None:
+        obr, observation = order.obr, reader.result(obx)
+        own = [(each, 14) for each in (obx, *reader.parents(obx))]
+        times = _Times([*own, (obr, 7), (order.spm, 17), (obr, 14)], [(obr, 22), (obx, 19)], [])
+        if observation.what.codes[0] != _MARKER or not self._results.id:
+            return self._add(obx, observation, times, order)
+        try:
+            self._results.markers.append(self._validator.marker("", self._time(times), obx.get(5)))
+        except Refusal as refusal:
+            self._results.problems.append(Problem(refusal.code, f"marker: {refusal}"))
+
+    def _add(self, row: Segment, observation: Observation, times: _Times, order: Order) -> None:
+        is_dose = row.name == "RXA"
+        has_value, name = is_dose or syntax.has_value(row), observation.label
+        action: Action = "give"
+        try:
+            action = syntax.dose_action(row) if is_dose else syntax.action(row)
+            name = (named := self._resolver.channel(observation.what)).name
+            if action not in ("give", "skip"):
+                self._withdraw(named, observation, action, times)
+            if has_value and action in ("give", "correct"):
+                self._give(self._resolver.resolve(observation), times, order)
+            elif has_value:
+                text = f"{name} is not used, as its status or flag says that it does not stand"
+                self._results.unused.append(Problem("not_measured", text, name))
+        except Refusal as refusal:
+            if has_value or refusal.code not in NO_FAULT:
+                stands = observation.critical and action in ("give", "correct")
+                self._refuse(observation._replace(critical=stands), name, refusal)
+
+    def _give(self, values: list[ChannelValue], times: _Times, order: Order) -> None:
+        try:
+            time = self._time(times)
+        except Refusal as refusal:
+            for each in values:
+                text = f"{each.channel}: {refusal}"
+                self._results.problems.append(unplaced(self._profile, each, refusal.code, text))
+            return
+        together = self._by_time[time]
+        if issued := self._patient.time_if_sound(*times.issued):
+            values = [each._replace(issued=issued) for each in values]
+        together.values += values
+        if order.obr.raw(25) == "C":
+            together.corrected = self._correction_time(times)
+        if times.ended and (end := self._patient.time_if_sound(*times.ended)) and end > time:
+            self._by_time[end].values += self._resolver.stop(values[0])
+
+    def _withdraw(
+        self, named: Named, observation: Observation, action: Action, times: _Times
+    ) -> None:
+        """The old value is wrong, even if a new one turns out to be unusable."""
+        profile = self._profile
+        named = named._replace(name=profile.for_unit(named.name, observation.unit))
+        # A monitor says so of each idle sensor in every message. That corrects nothing.
+        is_routine = action == "unobtainable" and profile.channels[named.name].kind == "vital"
+        time = self._patient.time_if_sound(*times.measured) if is_routine else self._time(times)
+        if time is not None:
+            self._by_time[time].withdrawn.append(named)
+            if not is_routine:
+                self._by_time[time].corrected = self._correction_time(times)
+
+    def _refuse(self, observation: Observation, name: str, refusal: Refusal) -> None:
+        if refusal.code in NO_FAULT:
+            self._results.unused.append(unread(self._profile, observation, refusal))
+            return
+        text = refusal.text if refusal.channel else f"{name}: {refusal}"
+        refusal = Refusal(refusal.code, with_encoding_advice(text), refusal.channel or name)
+        self._results.problems.append(unread(self._profile, observation, refusal))
+
+    def _time(self, times: _Times) -> Millis:
+        if (time := self._patient.time(*times.measured)) is None:
+            raise Refusal("no_time", _NO_TIME)
+        return time
+
+    def _correction_time(self, times: _Times) -> Millis | None:
+        return self._patient.time_if_sound(times.issued[0], (self._patient["MSH"], 7))
