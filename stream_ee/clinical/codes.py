@@ -21,6 +21,7 @@ from typing import Any, TypeVar
 
 from stream_ee.clinical.profile import Profile, read_toml
 from stream_ee.clinical.terms import CodeMeaning
+from stream_ee.clinical.units import MDC_UNITS
 
 OWN_SYSTEM = "99SEE"
 """The system whose codes are the names of the profile's channels. HL7 leaves 99… to local use."""
@@ -52,8 +53,7 @@ class Codes:
             key: each if each and each.channel in profile.channels else None
             for key, each in meanings.items()
         }
-        self._units: dict[tuple[str, str], str] = _by_key(_shipped()["unit_codes"])
-        self._units |= _by_key(profile.unit_codes)
+        self._units = _by_key({"MDC": MDC_UNITS}) | _by_key(profile.unit_codes)
 
     def meaning(self, system: str, code: str) -> CodeMeaning | None:
         """None if the profile has no channel for this code. The code's text is never guessed at."""
