@@ -19,6 +19,7 @@ from stream_ee.cohorts.frames import alerts_frame, outcomes_frame, recordings_fr
 from stream_ee.cohorts.outcomes import find_outcomes
 from stream_ee.cohorts.progress import quietly
 from stream_ee.cohorts.score import Wanted, choose_pipeline, score_columns
+from stream_ee.formats.account import Account
 from stream_ee.formats.mapping import ReadOptions
 from stream_ee.formats.native import as_parquet, backend_of, is_frame, to_backend
 from stream_ee.formats.outcomes import Outcome, read_outcomes
@@ -131,7 +132,7 @@ def evaluate(
     out: PathLike | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> "Evaluation":
-    """Judge a model against outcomes. The result has the fields of `stream-ee evaluate`'s JSON.
+    """Judge a model against outcomes. The result has the figures of `stream-ee evaluate`'s JSON.
 
     :param outcomes: A frame or a file with the columns `subject`, `condition` and `onset`.
     :param out: An HTML file to write the report to. The JSON goes beside it.
@@ -147,7 +148,7 @@ def evaluate(
         call.doubts += evaluation.warnings
     if out:
         Path(out).parent.mkdir(parents=True, exist_ok=True)
-        save_evaluation(evaluation, Path(out).with_suffix(".html"))
+        save_evaluation(evaluation, Path(out).with_suffix(".html"), call.account)
     return evaluation
 
 
@@ -160,7 +161,7 @@ def adapt(
     outcomes: Frame | PathLike | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> "Adaptation":
-    """Fit a model to a site, as `stream-ee adapt` does. The result has the fields of its JSON.
+    """Fit a model to a site, as `stream-ee adapt` does. The result has the figures of its JSON.
 
     :param out: The model folder to write.
     :param model: The model folder to start from, in place of the shipped one.
@@ -177,7 +178,7 @@ def adapt(
         stays = stays_with_outcomes(recordings, known, call.doubts.append)
         adaptation = adapt_pipeline(pipeline, stays, Path(out))
         call.doubts += adaptation.warnings
-    save_adaptation(adaptation, Path(out))
+    save_adaptation(adaptation, Path(out), call.account)
     return adaptation
 
 
@@ -196,6 +197,7 @@ class _Call:
         self.source = ", ".join(path.resolve().name for path in self.paths[:3]) or "a frame"
         self.source += " and others" * (len(self.paths) > 3)
         self.doubts: list[str] = []
+        self.account = Account()
 
     def pipeline(self, profile: PathLike | None, model: PathLike | None) -> Pipeline:
         if not (profile or model):
@@ -208,6 +210,7 @@ class _Call:
             found = read_recordings(self.paths, profile, self.options, self.doubts.append)
         else:
             found = read_frame(as_parquet(self.frame), profile, self.options, self.doubts.append)
+        self.account = found.account
         return sorted(found, key=lambda recording: recording.subject)
 
     def outcomes(self, given: Any, recordings: list[Recording]) -> dict[str, Outcome]:

@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
+
+if TYPE_CHECKING:
+    from stream_ee.formats.account import Account
 
 T = TypeVar("T")
 
@@ -17,6 +20,12 @@ _SECONDS_BETWEEN_LINES = 5
 
 def warn(text: str) -> None:
     console.print(text, style="yellow")
+
+
+def show_account(account: "Account") -> None:
+    from stream_ee.cohorts.accounts import in_full
+
+    console.print(in_full(account))
 
 
 def progress(items: Iterable[T], description: str, total: int) -> Iterator[T]:

@@ -13,6 +13,7 @@ from typing import IO, TypeVar
 from stream_ee.clinical.profile import Profile
 from stream_ee.cohorts.progress import Progress, quietly
 from stream_ee.cohorts.workers import in_order
+from stream_ee.formats.account import Account
 from stream_ee.formats.parts import by_subject, check_parts
 from stream_ee.formats.problems import Problems, ProblemSummary
 from stream_ee.formats.read import ReadOptions, batches, find_files, look_alikes, read_files
@@ -32,6 +33,8 @@ class Cohort:
         self._spool, self._profile, self._jobs, self._progress = spool, profile, jobs, progress
         self._places: dict[str, tuple[int, ...]] = defaultdict(tuple)
         self._measured: set[str] = set()
+        self.account = Account()
+        """What became of the values in the files."""
 
     @property
     def subjects(self) -> list[str]:
@@ -47,13 +50,13 @@ class Cohort:
     def keep(self, subjects: Iterable[str]) -> None:
         self._measured.intersection_update(subjects)
 
-    def check(self) -> list[str]:
+    def check(self) -> Problems:
         """What is in doubt between the parts of each subject."""
         problems = Problems()
         for subject, places in self._places.items():
             if len(places) > 1:
                 check_parts(map(pickle.loads, self._parts(subject)), problems)
-        return problems.listed()
+        return problems
 
     def recordings(self) -> Iterator[Recording]:
         for parts in self._tasks():
@@ -95,18 +98,21 @@ def open_cohort(
     progress: Progress = quietly,
 ) -> Iterator[Cohort]:
     """Reads every file first, so that a bad one is refused before there is any result."""
-    files = find_files(paths)
+    files = find_files(paths, account := Account())
     tasks = list(batches(files))
     readers = min(jobs, 1 + len(tasks) // _BATCHES_A_PROCESS)
     with tempfile.TemporaryFile() as spool:
         cohort, summary = Cohort(spool, profile, jobs, progress), ProblemSummary(warn)
         work = partial(_read, profile, options)
         read = chain.from_iterable(in_order(work, tasks, readers, fork=False))
-        for parts, problems in progress(read, "Reading files", len(files)):
+        for parts, problems, own in progress(read, "Reading files", len(files)):
             summary.add(problems)
+            account += own
             for part in parts:
                 cohort.add(*part)
-        summary.add(cohort.check())
+        between = cohort.check()
+        cohort.account = account + between.account
+        summary.add(between.listed())
         summary.close()
         for doubt in look_alikes(list(cohort._places))[:5]:
             warn(doubt)
@@ -115,9 +121,13 @@ def open_cohort(
 
 def _read(
     profile: Profile, options: ReadOptions, files: list[Path]
-) -> list[tuple[list[tuple[str, bool, bytes]], list[str]]]:
+) -> list[tuple[list[tuple[str, bool, bytes]], list[str], Account]]:
     return [
-        ([(r.subject, len(r.measurements.times) > 0, pickle.dumps(r)) for r in parts], problems)
+        (
+            [(r.subject, len(r.measurements.times) > 0, pickle.dumps(r)) for r in parts],
+            problems,
+            parts.account,
+        )
         for parts, problems in read_files(files, profile, options)
     ]
 

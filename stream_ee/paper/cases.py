@@ -1,6 +1,7 @@
 """A labelled set of series, brought to one length so that length cannot give the label away."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from stream_ee.clinical.errors import InputError
 from stream_ee.cohorts.words import some
 from stream_ee.entropy.kernels.arrays import Floats
+from stream_ee.formats.account import Account
 
 FEWEST_ROWS = 9
 """MiniRocket's kernels are this long."""
@@ -44,6 +46,8 @@ class StudySet(NamedTuple):
     channels: list[str]
     positive: str
     simulated: bool
+    account: Account
+    """What became of the values in the series."""
 
     @property
     def cut(self) -> Floats:
@@ -78,6 +82,12 @@ def assemble(source: SeriesSet, length: int | None, warn: Callable[[str], None])
             warn(f"Left out {channel}, which has no value in the rows used of {some(names)}.")
     shared = np.flatnonzero(~absent.any(axis=0))
     _check_size(cases, length, len(shared))
+    given, long_enough = (_values(c.rows for c in each) for each in (source.cases, cases))
+    used = _values(case.rows[:, shared] for case in cases)
+    left_out = {
+        "in too short a case": given - long_enough,
+        "in a channel that some lack": long_enough - used,
+    }
     return StudySet(
         [_filled(case.rows[:, shared]).T for case in cases],
         length,
@@ -85,7 +95,12 @@ def assemble(source: SeriesSet, length: int | None, warn: Callable[[str], None])
         [source.channels[j] for j in shared],
         source.positive,
         source.simulated,
+        Account(used, +Counter(left_out)),
     )
+
+
+def _values(tables: Iterable[Floats]) -> int:
+    return sum(int((~np.isnan(rows)).sum()) for rows in tables)
 
 
 def _filled(rows: Floats) -> Floats:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stream_ee.entropy import signatures
+from stream_ee.formats.account import Account
 from stream_ee.paper.cases import StudySet
 from stream_ee.paper.comparison import (
     Results,
@@ -21,6 +22,7 @@ from stream_ee.paper.comparison import (
 )
 from stream_ee.paper.splits import LEAKY, SIGNATURES
 from stream_ee.reports import html
+from stream_ee.reports.account import account_blocks
 
 _MEASURES = {"recall": "Recall", "specificity": "Specificity", "auc": "AUC"}
 _CLASSIFIERS = {
@@ -41,7 +43,9 @@ def describe(cohort: StudySet, splits: int) -> str:
     )
 
 
-def report(title: str, cohort: StudySet, results: Results, warnings: Sequence[str]) -> str:
+def report(
+    title: str, cohort: StudySet, results: Results, warnings: Sequence[str], account: Account
+) -> str:
     claim, *caveats = verdict(results)
     blocks = [
         html.heading("Results"),
@@ -64,6 +68,7 @@ def report(title: str, cohort: StudySet, results: Results, warnings: Sequence[st
         _lengths(cohort),
         html.heading("Method"),
         html.bullets(_method(results)),
+        *account_blocks(account),
     ]
     return html.page(title, blocks, describe(cohort, len(results[SIGNATURES])), cohort.simulated)
 

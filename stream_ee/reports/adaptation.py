@@ -5,9 +5,11 @@ from pathlib import Path
 
 from stream_ee.cohorts.words import NAMES, count
 from stream_ee.evaluation.metrics import Metrics
+from stream_ee.formats.account import Account
 from stream_ee.reports import evaluation, html
 from stream_ee.reports import metrics_plots as plots
 from stream_ee.reports import metrics_tables as tables
+from stream_ee.reports.account import account_blocks
 from stream_ee.training.adaptation import REPORT, Adaptation, AdaptedCondition
 
 _HEADINGS = ("Before", "After, held out")
@@ -17,16 +19,17 @@ _METHOD = (
 )
 
 
-def save_adaptation(adaptation: Adaptation, folder: Path) -> None:
+def save_adaptation(adaptation: Adaptation, folder: Path, account: Account) -> None:
     blocks = [
         *map(html.notice, adaptation.warnings),
         html.paragraph(_METHOD + evaluation.INTERVALS),
     ]
     for finding in adaptation.conditions:
         blocks += _section(finding)
+    blocks += account_blocks(account)
     title, subtitle = f"Adaptation of {adaptation.started_from}", f"Now {adaptation.model}"
     page = html.page(title, blocks, subtitle, adaptation.simulated)
-    evaluation.save_report(folder / REPORT, page, adaptation)
+    evaluation.save_report(folder / REPORT, page, adaptation, account)
 
 
 def adaptation_summary(adaptation: Adaptation) -> str:

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from stream_ee.cohorts.accounts import in_full
 from stream_ee.cohorts.score import is_simulated
 from stream_ee.cohorts.words import count, some
+from stream_ee.formats.account import Account
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.reports import html
+from stream_ee.reports.account import account_blocks
 from stream_ee.reports.experiment import analyse
 from stream_ee.reports.experiment_page import experiment_blocks
 from stream_ee.reports.groups import MOST_ANALYSED
@@ -25,6 +28,7 @@ def report_page(
     source: str,
     reference: str | None = None,
     folder: Path | None = None,
+    account: Account | None = None,
 ) -> str:
     """With a `folder`, the figures, tables and methods are also saved there as files."""
     models = HeldOutModels(pipeline)
@@ -41,7 +45,8 @@ def report_page(
             html.paragraph(paragraph),
         ]
         if folder:
-            (folder / "methods.txt").write_text(f"{paragraph}\n", encoding="utf-8")
+            text = f"{paragraph}\n" + (f"\n{in_full(account)}\n" if account else "")
+            (folder / "methods.txt").write_text(text, encoding="utf-8")
         if folder and len(reports) <= MOST_ANALYSED:
             save_tables(experiment, folder / "tables")
     else:
@@ -50,6 +55,7 @@ def report_page(
         for each in reports:
             blocks += [html.heading(f"Stay {each.stay.number}")] * (len(reports) > 1)
             blocks += stay_blocks(each, scorer, time_axis)
+    blocks += account_blocks(account)
     model = f"model {pipeline.name}" if pipeline.models else "no model"
     subtitle = f"{source} · profile {pipeline.profile.name} · {model}"
     figures = folder and folder / "figures"

@@ -1,16 +1,20 @@
 """An evaluation as JSON and as a report."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from stream_ee.cohorts.accounts import as_json
 from stream_ee.cohorts.words import NAMES, count
 from stream_ee.evaluation.metrics import FEWEST_CASES, Evaluation, Metrics
 from stream_ee.evaluation.resample import RESAMPLES, Estimate
+from stream_ee.formats.account import Account
 from stream_ee.reports import html
 from stream_ee.reports import metrics_plots as plots
 from stream_ee.reports import metrics_tables as tables
+from stream_ee.reports.account import account_blocks
 
 INTERVALS = (
     f"Brackets and bars are 95% intervals: from {RESAMPLES} resamples of whole subjects, or "
@@ -18,19 +22,22 @@ INTERVALS = (
 )
 
 
-def save_report(path: Path, page: str, figures: BaseModel) -> None:
+def save_report(path: Path, page: str, figures: BaseModel, account: Account | None) -> None:
     """Write a report and its figures, named like `path` with .html and .json."""
     path.with_suffix(".html").write_text(page, encoding="utf-8")
-    path.with_suffix(".json").write_text(figures.model_dump_json(), encoding="utf-8")
+    fields = json.loads(figures.model_dump_json()) | {"account": account and as_json(account)}
+    text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+    path.with_suffix(".json").write_text(text, encoding="utf-8")
 
 
-def save_evaluation(evaluation: Evaluation, path: Path) -> None:
+def save_evaluation(evaluation: Evaluation, path: Path, account: Account | None = None) -> None:
     blocks = [*map(html.notice, evaluation.warnings), html.paragraph(INTERVALS)]
     for metrics in evaluation.judgements:
         blocks += _section(metrics)
+    blocks += account_blocks(account)
     subtitle = f"{evaluation.data} · {evaluation.method}"
     page = html.page(f"Evaluation of {evaluation.model}", blocks, subtitle, evaluation.simulated)
-    save_report(path, page, evaluation)
+    save_report(path, page, evaluation, account)
 
 
 def evaluation_summary(evaluation: Evaluation) -> str:

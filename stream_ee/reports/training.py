@@ -9,7 +9,9 @@ from stream_ee.clinical.assessment import Condition
 from stream_ee.clinical.time import HOUR, MINUTE
 from stream_ee.cohorts.words import NAMES
 from stream_ee.evaluation.predictions import Predictions
+from stream_ee.formats.account import Account
 from stream_ee.reports import html
+from stream_ee.reports.account import account_blocks
 from stream_ee.reports.evaluation import evaluation_summary, save_evaluation, save_report, tile
 from stream_ee.training.importance import Importance
 from stream_ee.training.results import (
@@ -23,7 +25,7 @@ from stream_ee.training.trainer import TrainingResult
 _MOST_CHANNELS = 20
 
 
-def save_training(result: TrainingResult, folder: Path) -> None:
+def save_training(result: TrainingResult, folder: Path, account: Account | None = None) -> None:
     """Write the training report and the evaluation into the model's folder."""
     training = result.training
     blocks = [
@@ -31,9 +33,11 @@ def save_training(result: TrainingResult, folder: Path) -> None:
         for condition, finding in training.findings.items()
         for block in _section(condition, finding, result.held_out[condition])
     ]
+    blocks += account_blocks(account)
     title, method = f"Training of {training.model}", training.method.capitalize()
-    save_report(folder / "training", html.page(title, blocks, method, training.simulated), training)
-    save_evaluation(result.evaluation, folder / "evaluation")
+    page = html.page(title, blocks, method, training.simulated)
+    save_report(folder / "training", page, training, account)
+    save_evaluation(result.evaluation, folder / "evaluation", account)
 
 
 def training_summary(result: TrainingResult) -> str:

@@ -10,13 +10,15 @@ from stream_ee.evaluation.pages import Verdict
 from stream_ee.evaluation.resample import Estimate
 from stream_ee.evaluation.trial.review import FINDINGS
 from stream_ee.evaluation.trial.trial import Recalibration, Trial, TrialCondition
+from stream_ee.formats.account import Account
 from stream_ee.reports import evaluation, html
 from stream_ee.reports import metrics_plots as plots
 from stream_ee.reports import metrics_tables as tables
+from stream_ee.reports.account import account_blocks
 from stream_ee.reports.evaluation import tile
 
 
-def save_trial(trial: Trial, path: Path) -> None:
+def save_trial(trial: Trial, path: Path, account: Account | None = None) -> None:
     blocks = [
         *map(html.notice, trial.warnings),
         html.paragraph(
@@ -33,9 +35,10 @@ def save_trial(trial: Trial, path: Path) -> None:
     ]
     for finding in trial.conditions:
         blocks += _section(finding)
+    blocks += account_blocks(account)
     subtitle = f"{trial.stays:,} stays, {trial.first[:10]} to {trial.last[:10]} · {trial.model}"
     page = html.page("Silent trial", blocks, subtitle, trial.simulated)
-    evaluation.save_report(path, page, trial)
+    evaluation.save_report(path, page, trial, account)
 
 
 def trial_summary(trial: Trial) -> str:

@@ -52,3 +52,13 @@ def test_short_cases_are_left_out_and_named(length, rows, gone):
 def test_a_set_that_cannot_be_studied_is_refused(given, complaint):
     with pytest.raises(InputError, match=complaint):
         assemble(given, None, print)
+
+
+def test_the_values_of_cases_and_channels_that_are_left_out_are_counted():
+    given = source([20] * 10 + [3])
+    given.cases[4].rows[:, 1] = np.nan
+    account = assemble(given, None, print).account
+    assert (account.used, account.left_out) == (
+        10 * 20 * 2,
+        {"in too short a case": 3 * 3, "in a channel that some lack": 9 * 20},
+    )

@@ -132,11 +132,17 @@ def test_a_data_folder_is_recalibrated_where_only_the_level_is_wrong(tmp_path):
     models = load_pipeline(HUMAN, out).models
     assert models["sepsis"].risks(np.array([[130]]))[0] == pytest.approx(0.5, abs=0.02)
     assert models["aki"] == ward.pipeline.models["aki"]
-    after = json.loads((out / "adaptation.json").read_text())["conditions"][0]["after"]
+    written = json.loads((out / "adaptation.json").read_text())
+    said = f"{written['account']['used']:,} values were used. Nothing was left out."
+    assert written["account"]["used"] >= 60 * 8
+    assert said in done.stderr
+    assert said in (out / "adaptation.html").read_text("utf-8")
+    after = written["conditions"][0]["after"]
     assert after["calibration"]["observed_over_expected"]["value"] == pytest.approx(1, abs=0.05)
 
     trial = "--data-dir", ward.folder, "--outcomes", outcomes, "--out", tmp_path
     command("evaluate", *trial, "--recalibrate", tmp_path / "as-issued")
+    assert json.loads((tmp_path / "evaluation.json").read_text())["account"] == written["account"]
     as_issued = load_pipeline(HUMAN, tmp_path / "as-issued").models["sepsis"].spec
     assert as_issued.intercept == pytest.approx(models["sepsis"].spec.intercept)
 

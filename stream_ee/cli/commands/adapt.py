@@ -14,10 +14,11 @@ from stream_ee.cli.scoring import (
     choose_pipeline,
     without,
 )
-from stream_ee.cli.terminal import console, progress, warn
+from stream_ee.cli.terminal import console, progress, show_account, warn
 
 if TYPE_CHECKING:
     from stream_ee.cohorts.stays import CohortStay
+    from stream_ee.formats.account import Account
     from stream_ee.models.pipeline import Pipeline
 
 
@@ -41,6 +42,7 @@ def adapt(
     """Fit a model to your site's own stays, and show before and after on held-out subjects."""
     from stream_ee.cohorts.cohort import open_cohort
     from stream_ee.cohorts.onsets import check_subjects
+    from stream_ee.cohorts.stored import stored_account
     from stream_ee.evaluation.trial.record import stored_stays
     from stream_ee.formats.outcomes import read_outcomes
     from stream_ee.models.pipeline import load_pipeline
@@ -62,25 +64,31 @@ def adapt(
                 for subject in progress(subjects, "Reading the data folder", len(subjects))
                 for stay in stored_stays(archive, subject, known)
             ]
+            account = stored_account(archive)
     else:
         start, paths = choose_pipeline(profile, model), without(files or [], outcomes)
         check_out(out, start)
         with open_cohort(paths, start.profile, options, warn, progress=progress) as cohort:
-            recordings = list(cohort.recordings())
+            recordings, account = list(cohort.recordings()), cohort.account
         known = read_outcomes(outcomes, options, recordings) if outcomes else {}
         stays = stays_with_outcomes(recordings, known, warn)
-    adapt_and_report(start, stays, out)
+    show_account(account)
+    adapt_and_report(start, stays, out, account)
 
 
 def adapt_and_report(
-    start: "Pipeline", stays: "list[CohortStay]", out: Path, retrain: bool = True
+    start: "Pipeline",
+    stays: "list[CohortStay]",
+    out: Path,
+    account: "Account",
+    retrain: bool = True,
 ) -> None:
     from stream_ee.reports.adaptation import adaptation_summary, save_adaptation
     from stream_ee.training.adaptation import REPORT, adapt_pipeline
 
     console.print(f"Adapting {start.name} to {len(stays):,} stays.")
     adaptation = adapt_pipeline(start, stays, out, progress, retrain)
-    save_adaptation(adaptation, out)
+    save_adaptation(adaptation, out, account)
     for warning in adaptation.warnings:
         warn(warning)
     print(adaptation_summary(adaptation))

@@ -22,7 +22,7 @@ from stream_ee.cli.scoring import (
     report_path,
     without,
 )
-from stream_ee.cli.terminal import console, progress, warn
+from stream_ee.cli.terminal import console, progress, show_account, warn
 
 if TYPE_CHECKING:
     from stream_ee.formats.mapping import ReadOptions
@@ -92,7 +92,8 @@ def evaluate(
         source = some([each.resolve().name for each in paths])
         evaluation = evaluate_cohort(pipeline, cohort, known, source, also_at, progress)
         recordings = list(cohort.recordings()) if recalibrate else []
-    save_evaluation(evaluation, path)
+    save_evaluation(evaluation, path, cohort.account)
+    show_account(cohort.account)
     for warning in evaluation.warnings:
         warn(warning)
     print(evaluation_summary(evaluation))
@@ -102,7 +103,7 @@ def evaluate(
         from stream_ee.cohorts.stays import cohort_stays
 
         stays = [stay for recording in recordings for stay in cohort_stays(recording, known)]
-        adapt_and_report(pipeline, stays, recalibrate, retrain=False)
+        adapt_and_report(pipeline, stays, recalibrate, cohort.account, retrain=False)
 
 
 def _trial(
@@ -114,6 +115,7 @@ def _trial(
     recalibrate: Path | None,
     issued_by: str | None,
 ) -> None:
+    from stream_ee.cohorts.stored import stored_account
     from stream_ee.evaluation.trial.review import write_review
     from stream_ee.evaluation.trial.trial import evaluate_trial
     from stream_ee.formats.outcomes import read_outcomes
@@ -124,9 +126,11 @@ def _trial(
     known, path = read_outcomes(outcomes, options), report_path(out, "evaluation.html")
     with Archive(data_dir, verify=True) as archive:
         result = evaluate_trial(archive, known, issued_by, also_at, progress)
+        account = stored_account(archive)
     recalibrated = recalibrate and recalibrate_trial(result, recalibrate)
     review = path.with_name(f"{path.stem}-review.csv")
-    save_trial(result.trial, path)
+    save_trial(result.trial, path, account)
+    show_account(account)
     write_review(review, result.review)
     for warning in result.trial.warnings:
         warn(warning)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from stream_ee.cli.options import Files, MappingFile, ProfileName, TimeUnit, Timezone, read_options
-from stream_ee.cli.terminal import progress, warn
+from stream_ee.cli.terminal import progress, show_account, warn
 
 
 def label(
@@ -38,6 +38,7 @@ def label(
     out.parent.mkdir(parents=True, exist_ok=True)
     loaded, options = load_profile(profile), read_options(time_unit, timezone, mapping)
     with open_cohort(files, loaded, options, warn, progress=progress) as cohort:
+        show_account(cohort.account)
         total = len(cohort.subjects)
         if not total:
             raise InputError("The files hold no reading to label.")

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,7 +24,7 @@ from stream_ee.cli.scoring import (
     report_path,
     without,
 )
-from stream_ee.cli.terminal import console, progress, warn
+from stream_ee.cli.terminal import console, progress, show_account, warn
 
 if TYPE_CHECKING:
     from stream_ee.models.pipeline import Pipeline
@@ -63,7 +64,9 @@ def report(
 
     from stream_ee.clinical.errors import InputError
     from stream_ee.cohorts.cohort import open_cohort
+    from stream_ee.cohorts.stored import stored_account
     from stream_ee.cohorts.words import some
+    from stream_ee.formats.account import Account
     from stream_ee.formats.outcomes import read_outcomes
     from stream_ee.reports.document import report_page
     from stream_ee.reports.stay_report import from_archive, from_recordings
@@ -79,6 +82,7 @@ def report(
                 from_archive(archive, pipeline, known, name)
                 for name in progress(names, "Scoring subjects", len(names))
             ]
+            account = stored_account(archive, names if subject else ())
         source = f"{data_dir.resolve().name}: risks with hindsight, alerts as raised"
     else:
         pipeline, paths = _pipeline(profile, model), without(files or [], outcomes)
@@ -86,6 +90,11 @@ def report(
             known = read_outcomes(outcomes, options, cohort.recordings()) if outcomes else {}
             cohort.keep(names := _chosen(cohort.subjects, subject))
             found = list(cohort.map(partial(from_recordings, pipeline, known), "Scoring subjects"))
+        account = cohort.account
+        if subject:
+            used = sum(len(each.stay.measurements.times) for own in found for each in own)
+            others = Counter({"of another subject": account.used - used})
+            account = Account(used, account.left_out + others, account.passed_over)
         source = some([each.resolve().name for each in paths])
     reports = [report for own in found for report in own]
     if not reports:
@@ -96,8 +105,9 @@ def report(
     if not align and all(each.outcome.zero is None for each in reports):
         align = marked if any(marked in dict(each.markers).values() for each in reports) else None
     folder = out if out.is_dir() else None
-    page = report_page(reports, pipeline, align, source, reference, folder)
+    page = report_page(reports, pipeline, align, source, reference, folder, account)
     path.write_text(page, encoding="utf-8")
+    show_account(account)
     console.print(f"Wrote {path}" + ", with its figures and any tables beside it" * bool(folder))
 
 

@@ -8,7 +8,7 @@ import typer
 
 from stream_ee.cli.options import Files, MappingFile, ModelFolder, TimeUnit, Timezone, read_options
 from stream_ee.cli.scoring import Jobs, OptionalProfile, choose_pipeline, cores
-from stream_ee.cli.terminal import progress, warn
+from stream_ee.cli.terminal import progress, show_account, warn
 
 if TYPE_CHECKING:
     from stream_ee.engine.alert import Change
@@ -46,14 +46,14 @@ def score(
     from stream_ee.cohorts.score import Wanted
     from stream_ee.formats.read import find_files
 
-    files = find_files(files)
-    _check_targets(files, [path for path in (out, alerts) if path])
+    _check_targets(find_files(files), [path for path in (out, alerts) if path])
     pipeline, options = choose_pipeline(profile, model), read_options(time_unit, timezone, mapping)
     # A bar would garble rows that go to the same terminal.
     shown = quietly if sys.stdout.isatty() and not out else progress
     changes: list[Change] = []
     with open_cohort(files, pipeline.profile, options, warn, cores(jobs), shown) as cohort:
         if not cohort.subjects:
+            show_account(cohort.account)
             raise InputError("The files hold no reading to score.")
         frames = score_cohort(pipeline, cohort, Wanted(reasons, features, bool(alerts)), changes)
         try:
@@ -66,6 +66,8 @@ def score(
             # The reader, such as `head`, has all that it wants. The alerts still need every row.
             for _ in frames if alerts else ():
                 pass
+        else:
+            show_account(cohort.account)
     if alerts:
         save([alerts_frame(changes)], alerts)
     gc.freeze()  # Otherwise the collector goes through them all once more at exit.

@@ -6,7 +6,7 @@ import typer
 
 from stream_ee.cli.options import MappingFile, OutcomesFile, TimeUnit, Timezone, read_options
 from stream_ee.cli.scoring import report_path, without
-from stream_ee.cli.terminal import console, progress, warn
+from stream_ee.cli.terminal import console, progress, show_account, warn
 
 
 class Label(StrEnum):
@@ -71,6 +71,7 @@ def study(
         warnings.append(text)
         warn(text)
 
+    account = None
     if source := read_archive(files, positive):
         if profile or outcomes or channel:
             raise InputError(
@@ -82,9 +83,11 @@ def study(
     else:
         loaded, options = load_profile(profile), read_options(time_unit, timezone, mapping)
         recordings = read_recordings(without(files, outcomes), loaded, options, note)
+        account = recordings.account
         labels = read_outcomes(outcomes, options, recordings) if outcomes else {}
         source = from_recordings(recordings, labels, loaded, condition.value, channel or (), note)
     cohort = assemble(source, length, note)
+    show_account(account := account or cohort.account)
     if not has_aeon():
         note(f"MiniRocket is left out. It {NEEDS_AEON}.")
 
@@ -102,5 +105,5 @@ def study(
     Console(width=200).print(table)
     print(*verdict(results), sep="\n")
     title = f"Eigen-entropy study of {files[0].resolve().name}" + " and others" * (len(files) > 1)
-    out.write_text(report(title, cohort, results, warnings), encoding="utf-8")
+    out.write_text(report(title, cohort, results, warnings, account), encoding="utf-8")
     console.print(f"Wrote the report to {out}")

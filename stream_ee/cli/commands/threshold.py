@@ -14,7 +14,7 @@ from stream_ee.cli.scoring import (
     check_one_source,
     choose_pipeline,
 )
-from stream_ee.cli.terminal import console, progress, warn
+from stream_ee.cli.terminal import console, progress, show_account, warn
 
 if TYPE_CHECKING:
     from stream_ee.cohorts.budget import Feed
@@ -48,6 +48,7 @@ def threshold(
     from stream_ee.clinical.errors import InputError
     from stream_ee.cohorts.budget import PageCounter, archived_feeds, recorded_feeds
     from stream_ee.cohorts.cohort import open_cohort
+    from stream_ee.cohorts.stored import stored_account
     from stream_ee.cohorts.words import NAMES
     from stream_ee.models.pipeline import load_pipeline
     from stream_ee.store.archive import Archive
@@ -61,14 +62,17 @@ def threshold(
             archive = stack.enter_context(Archive(data_dir))
             pipeline = load_pipeline(archive.profile, model) if model else archive.pipeline()
             feeds = archived_feeds(archive)
+            show_account(stored_account(archive))
         else:
             pipeline = choose_pipeline(profile, model)
         if not (before := pipeline.thresholds(condition)):
             raise InputError(f"{pipeline.name} has no model for {condition}, and so no threshold.")
         if files:
             options = read_options(time_unit, timezone, mapping)
-            cohort = open_cohort(files, pipeline.profile, options, warn, progress=progress)
-            feeds = recorded_feeds(pipeline, stack.enter_context(cohort).recordings())
+            opening = open_cohort(files, pipeline.profile, options, warn, progress=progress)
+            cohort = stack.enter_context(opening)
+            feeds = recorded_feeds(pipeline, cohort.recordings())
+            show_account(cohort.account)
         counted = None
         if feeds:
             counter = PageCounter(pipeline, condition, feeds, progress)

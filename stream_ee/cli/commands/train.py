@@ -16,7 +16,7 @@ from stream_ee.cli.options import (
     read_options,
 )
 from stream_ee.cli.scoring import without
-from stream_ee.cli.terminal import progress, warn
+from stream_ee.cli.terminal import progress, show_account, warn
 
 
 def train(
@@ -68,6 +68,7 @@ def train(
         raise InputError("--horizon takes a number of hours.")
     check_writable(out)
     recordings = read_recordings(without(files, outcomes), chosen, options, warn)
+    show_account(recordings.account)
     known = read_outcomes(outcomes, options, recordings) if outcomes else {}
     subjects = {recording.subject for recording in recordings}
     for warning in check_subjects(known, subjects):
@@ -85,6 +86,6 @@ def train(
         warn=warn,
     )
     result = trainer.train(chosen, recordings, known, out, settings)
-    save_training(result, out)
+    save_training(result, out, recordings.account)
     print(training_summary(result))
     print(f"Reports: {out / 'training.html'} and {out / 'evaluation.html'}")

@@ -3,6 +3,7 @@
 python -m stream_ee.reports.cards.card MODEL_FOLDER CARD_FOLDER
 """
 
+import json
 import tomllib
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import typer
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stream_ee.clinical.errors import InputError
+from stream_ee.cohorts.accounts import from_json, in_full
 from stream_ee.evaluation.metrics import Evaluation
 from stream_ee.models.pipeline import load_pipeline, profile_of
 from stream_ee.reports import metrics_tables
@@ -26,7 +28,8 @@ _TEMPLATES = Environment(
 def cards(folder: Path) -> dict[str, str]:
     """The Markdown of each of a shipped folder's models, by file name."""
     pipeline = load_pipeline(profile_of(folder), folder)
-    evaluation = Evaluation.model_validate_json((folder / "evaluation.json").read_bytes())
+    stored = (folder / "evaluation.json").read_bytes()
+    evaluation, account = Evaluation.model_validate_json(stored), json.loads(stored).get("account")
     if evaluation.model != pipeline.name:
         raise InputError(f"The evaluation in {folder} is of another model, {evaluation.model}.")
     facts = tomllib.loads(Path(__file__).with_name("cards.toml").read_text("utf-8"))
@@ -37,6 +40,7 @@ def cards(folder: Path) -> dict[str, str]:
         written[f"{species}-{metrics.condition}.md"] = _TEMPLATES.get_template("card.md").render(
             facts=facts[species] | facts[species][metrics.condition],
             evaluation=evaluation,
+            account=account and in_full(from_json(account)),
             metrics=metrics,
             spec=spec,
             kind=pipeline.models[metrics.condition].predictor.kind,
