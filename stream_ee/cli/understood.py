@@ -15,6 +15,7 @@ from stream_ee.clinical.time import MINUTE, Millis, in_words, iso
 from stream_ee.cohorts.onsets import outcome_by_stay, with_weight
 from stream_ee.cohorts.words import count, some
 from stream_ee.engine.stays import split_stays
+from stream_ee.formats.account import Account
 from stream_ee.formats.fhir.names import is_json
 from stream_ee.formats.files import OpenedFile, open_files
 from stream_ee.formats.headings import PRESSURES, Meaning
@@ -42,7 +43,7 @@ _MOST_IN_FULL = 3
 
 def show_understood(paths: Iterable[Path], profile: Profile, options: ReadOptions) -> bool:
     """Returns whether every file could be read, and gave some subject a value."""
-    files = find_files(paths)
+    files = find_files(paths, account := Account())
     parts: list[Recording] = []
     by_kind: dict[str, list[tuple[Path, str]]] = defaultdict(list)
     unread: list[str] = []
@@ -57,6 +58,7 @@ def show_understood(paths: Iterable[Path], profile: Profile, options: ReadOption
                 unread.append(str(file))
             continue
         parts += file.recordings
+        account += file.problems.account
         for problem in file.problems.listed():
             by_kind[getattr(problem, "kind", problem)].append((path, problem))
         # A bulk export has files with no values, such as that of its Patients.
@@ -72,6 +74,7 @@ def show_understood(paths: Iterable[Path], profile: Profile, options: ReadOption
                 described.add(description)
                 print(f"{place(path, part.sheet)}:\n{description}\n")
     check_parts(parts, between := Problems())
+    account += between.account
     problems = [*map(_once, by_kind.values()), *between.listed()]
     recordings = by_subject(parts, profile)
     if len(recordings) > _MOST_IN_FULL:
@@ -91,16 +94,27 @@ def show_understood(paths: Iterable[Path], profile: Profile, options: ReadOption
             unread.append(str(error))
     problems += _unweighed(recordings, profile)
     problems += look_alikes([recording.subject for recording in recordings])
-    for title, lines in ("Left out or in doubt", problems), ("Not read", _each_cause_once(unread)):
+    passed_over = [f"Passed over: {some(account.passed_over)}."] * bool(account.passed_over)
+    for title, lines in (
+        ("Left out or in doubt", problems),
+        ("Not read", _each_cause_once(unread) + passed_over),
+        (f"Of {count(account.given, 'value')}, {account.used:,} used", _left_out(account)),
+    ):
         if lines:
             print(f"{title}:", *(f"  {line}" for line in lines), "", sep="\n")
     values = sum(len(recording.measurements.times) for recording in recordings)
     print(
         f"{count(values, 'value')} of {count(len(recordings), 'subject')} "
         f"from {count(len(files) - len(unread), 'file')}."
-        + ("" if problems or unread else " Nothing was left out.")
+        + " Nothing was left out."
+        * (account.is_whole and not (problems or unread))
     )
     return not unread and bool(recordings or labels)
+
+
+def _left_out(account: Account) -> list[str]:
+    width = len(f"{max(account.left_out.values(), default=0):,}")
+    return [f"{n:>{width},} left out: {reason}" for reason, n in account.left_out.most_common()]
 
 
 def _once(alike: list[tuple[Path, str]]) -> str:
@@ -159,16 +173,23 @@ def _columns(sheet: Interpretation, profile: Profile) -> Iterator[str]:
 def _role(meaning: Meaning, profile: Profile) -> str:
     if meaning.role in ("unknown", "spare", "ignore"):
         return "not used"
+    if meaning.role == "site" and meaning.name != "site":
+        return f"the site of {meaning.name}"
+    if meaning.role == "site":
+        return "the site or device"
+    if meaning.role == "number":
+        return "the value as a number"
     if meaning.role == "available":
         return "when the row became available"
     if meaning.role == "sepsis_label":
         return "an outcome, never scored"
     unit = f" in {meaning.unit}" if meaning.unit else ""
+    origin = f" ({meaning.origin})" if meaning.origin else ""
     if meaning.role in PRESSURES:
-        return f"sbp/dbp (map){unit}"
+        return f"sbp/dbp (map){origin}{unit}"
     if not unit and (channel := profile.channels.get(meaning.name)) and channel.unit:
         unit = f", taken to be in {' or '.join([channel.unit, *channel.recognised_units])}"
-    return f"{meaning.name}{unit}{', a running total' if meaning.cumulative else ''}"
+    return f"{meaning.name}{origin}{unit}{', a running total' if meaning.cumulative else ''}"
 
 
 def _times(form: str, options: ReadOptions, named: bool) -> str:

@@ -126,6 +126,12 @@ def _recording(
             f"{place(part.path, part.sheet)}: the rows are from several beds at once, and name no "
             'subject. Add a subject column, or map the bed to "subject" if each bed had only one.'
         )
+    ages = [age for _, age in details["age"]]
+    if not part.named and (len(details["sex"]) > 1 or (ages and max(ages) - min(ages) > 1)):
+        raise InputError(
+            f"{place(part.path, part.sheet)}: the rows differ in age or sex, and name no subject. "
+            "Add a subject column."
+        )
     starts = [int(each.times[0]) for each in (plain, totals, rates) if len(each.times)]
     if not starts and not markers:
         part.report("no usable value", None, f"{subject} has no usable value")
@@ -160,5 +166,6 @@ def _recording(
         ):
             text = f"a total or a rate gives {subject} an implausible amount, which is left out"
             part.report("amount implausible", None, text, lost)
+            part.leave_out("amount implausible", lost)
         return recording._replace(measurements=measurements)
     return recording

@@ -135,7 +135,9 @@ class _Draft:
             self._settings["times"] = '"clock"  # 09:40 is a time of day, not a duration.'
         found = defaultdict(list)
         for row in rows:
-            pairs = [(header[n], row[n]) for n in columns.cells]
+            pairs = [
+                (header[n], row[n]) for n in columns.cells if not columns.mapping.column(header[n])
+            ]
             if columns.long:
                 pairs.append((row[columns.at["channel"]], row[columns.at["value"]]))
             for heading, text in pairs:

@@ -26,6 +26,7 @@ from stream_ee.formats.kinds import is_clif, is_labchart, is_parquet, is_wfdb
 from stream_ee.formats.long_table import LongTable, Part, combined
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.outcome_columns import is_outcomes_header
+from stream_ee.formats.oximeter import with_oximeters
 from stream_ee.formats.parts import by_subject, check_parts
 from stream_ee.formats.physionet import is_as_published, is_physionet, read_physionet
 from stream_ee.formats.problems import Problems
@@ -82,7 +83,7 @@ def open_files(
     if now is not None and is_parquet(paths[0]):
         raise InputError(f"{paths[0]}: a Parquet file cannot be watched. Replay it.")
     files = {path: OpenedFile(path) for path in paths}
-    tables: dict[object, list[LongTable]] = defaultdict(list)
+    tables: dict[tuple[object, FileMapping], list[LongTable]] = defaultdict(list)
     for name, fits, reader, live in _NOT_SHEETS:
         if own := [file for file in files.values() if fits(file.path)]:
             if content is not None:
@@ -90,17 +91,20 @@ def open_files(
             for file in own:
                 file.parts.append(Part(file.path, problems=file.problems))
             read = resolve_name(f"{__package__}.{reader}")
-            tables[name].append(read([file.parts[0] for file in own], profile, mapping))
+            tables[name, mapping].append(read([file.parts[0] for file in own], profile, mapping))
     for long, sheet in _read_sheets(
         [file for file in files.values() if not file.parts], profile, mapping, content, now
     ):
-        tables[long.marks].append(long)
+        tables[long.marks, sheet.layout.mapping].append(long)
         for part in long.parts:
             files[part.path].sheets[part.sheet] = sheet
     recordings: dict[int, list[Recording]] = {}
     validated = []
-    for table in map(combined, tables.values()):
-        validated.append(rows := validate(table, profile, mapping))
+    for (_, own_mapping), alike in tables.items():
+        rows = validate(table := combined(alike), profile, own_mapping)
+        if files[table.parts[0].path].sheets:
+            rows = with_oximeters(rows, table.parts, profile)
+        validated.append(rows)
         recordings |= zip(map(id, table.parts), assemble(rows, table.parts, profile), strict=True)
     for file in files.values():
         _check_sheets(file, mapping)
@@ -120,7 +124,10 @@ def _read_sheets(
     groups: dict[tuple[Any, ...], tuple[list[Sheet], list[Part]]] = defaultdict(lambda: ([], []))
     is_usable = lru_cache(lambda header: layout(header, profile, mapping).usable)
     for file in files:
-        sheets = read_sheets(file.path, mapping, lambda cells: is_usable(tuple(cells)), content)
+        skipped = file.problems.account.passed_over
+        sheets = read_sheets(
+            file.path, mapping, lambda cells: is_usable(tuple(cells)), content, skipped=skipped
+        )
         for sheet in _with_a_header(file, sheets, profile, mapping):
             file.parts.append(part := Part(file.path, sheet.name, file.problems))
             sheets, parts = groups[is_as_published(sheet), sheet.separator, *sheet.header]
@@ -146,6 +153,7 @@ def _with_a_header(
             if not usable:
                 raise InputError(f"{sheet.place()}: {reason}.")
             file.problems.add(f"sheet {sheet.name!r}", sheet.place(), f"left out, as {reason}")
+            file.problems.account.passed_over.append(sheet.place())
     if not any(re.search(r"\w", sheet.body) for sheet in usable):
         file.problems.add("no rows", str(file.path), "there are no values under the header")
     return usable

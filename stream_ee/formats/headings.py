@@ -1,17 +1,19 @@
 """What each column of a table holds, from its heading and the mapping."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from stream_ee.clinical.channel import name_key
+from stream_ee.clinical.channel import Refusal, name_key
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.monitors import is_track
-from stream_ee.clinical.profile import Profile
+from stream_ee.clinical.profile import Named, Profile
 from stream_ee.events.values import demographic_channels, typed
 from stream_ee.formats.amounts import split_rate
 from stream_ee.formats.mapping import TIME_UNITS, FileMapping
+from stream_ee.formats.origins import at_either_end, bears_on, in_brackets, resolver_for
 from stream_ee.formats.time_points import is_time_point_heading
 
 # Where a table has two headings for one role, the earlier in its list is taken.
@@ -25,7 +27,12 @@ _HEADINGS = {
     "resultdatetime resultdttm labresultdttm resulted resultedat resultedtime storetime reporttime "
     "reportedat issued",
     "channel": "channel parameter variable measurement",
-    "value": "value result valuenum",
+    "value": "value result",
+    "number": "valuenum valuenumeric numericvalue valueasnumber resultnum resultnumeric",
+    "specimen": "specimen specimentype specimensource specimencategory labspecimencategory "
+    "sampletype samplesource samplematerial bodyfluid",
+    "site": "site bodysite measurementsite samplesite samplingsite device devicename devicetype "
+    "deviceid sensor",
     "unit": "unit units uom valueuom",
     "marker": "marker markers event events",
     "bp": "bp abp bloodpressure arterialpressure",
@@ -45,13 +52,23 @@ _ROLES = {
     for role, headings in _HEADINGS.items()
     for rank, heading in enumerate(headings.split())
 }
+_ONCE = "subject", "time", "date", "available", "channel", "value", "number", "unit"
+"""The roles of which only one column is read."""
+_MANY = "unknown", "ignore", "marker", "unit", "specimen", "site"
+"""The roles whose headings may be repeated."""
 PRESSURES = {"bp": ("sbp", "dbp", "map"), "nibp": ("NISysABP", "NIDiasABP", "NIMAP")}
 """The roles whose cells hold several pressures, and the name that each part is read under."""
 SUBJECT_HEADINGS = _HEADINGS["subject"].split()
 A_SUBJECT = re.compile(r"\W*(subject|patient|animal|pig|swine|participant)(?![a-z])", re.IGNORECASE)
 """How a title or a folder that stands for one subject begins."""
+MAY_BE_ORIGINS = {"fluid": "specimen"} | dict.fromkeys(
+    ("sample", "source", "material", "method", "location"), "site"
+)
+"""Headings that have this role only if some cell under them names an origin."""
+_OF_A_CHANNEL = re.compile(r"(.+?)(site|location|source|method|route|device)")
 _PARTS = {"sys": 0, "dia": 1, "mea": 2, "map": 2}
 _BRACKETED = re.compile(r"(.+?)\s*(?:\((.*)\)|\[(.*)\])", re.DOTALL)
+_UNIT_WITHIN = re.compile(r"([^()]+)\(([^()]*)\)(:[^()]+)")
 _SINCE = re.compile(r"(\w+)[\s_]+(?:from|since|after|post)[\s_].*", re.IGNORECASE)
 _A_TIME = re.compile(r"\d+[-/.:]\w+([-/.:]\d.*)?")
 _LONGEST = 200
@@ -65,11 +82,17 @@ class Meaning(NamedTuple):
     unit: str | None = None
     rank: int = 1
     cumulative: bool = False
+    origin: str = ""
+    """The specimen, site or device that the heading names."""
+    refusal: Refusal | None = None
+    """Why the heading is unknown though it names a channel, as `Urine creatinine` does."""
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
-    """`Temp (°F)` as its name and its unit."""
+    """`Temp (°F)` or `Sys(mmHg):Pressure` as its name and its unit."""
     heading = typed(heading[:_LONGEST])
+    if within := _UNIT_WITHIN.fullmatch(heading):
+        return within[1] + within[3], within[2].strip() or None
     if bracketed := _BRACKETED.fullmatch(heading):
         return bracketed[1], (bracketed[2] or bracketed[3] or "").strip() or None
     return heading, None
@@ -78,6 +101,33 @@ def split_unit(heading: str) -> tuple[str, str | None]:
 @lru_cache(maxsize=4096)
 def meaning(heading: str, profile: Profile, mapping: FileMapping) -> Meaning:
     """What a heading stands for, or a name in a long file's `channel` column."""
+    found, (name, unit) = _plain_meaning(heading, profile, mapping), split_unit(heading)
+    readings = [*in_brackets(heading[:_LONGEST], profile)]
+    if found.role == "unknown":
+        readings += [(o, f"{rest} ({unit or ''})") for o, rest in at_either_end(name, profile)]
+    for origin, rest in readings:
+        mapped = mapping.column(heading)
+        other = _plain_meaning(
+            rest, profile, FileMapping(columns={rest: mapped}) if mapped else mapping
+        )
+        if other.role in PRESSURES and bears_on(origin, "sbp", profile):
+            return other._replace(origin=origin)
+        if other.role == "measured" and (mapped or bears_on(origin, other.name, profile)):
+            try:
+                named = resolver_for(profile).qualified(
+                    Named(other.name, other.rank), (), (origin,)
+                )
+            except Refusal as refusal:
+                return Meaning("unknown", heading.strip()[:_LONGEST], refusal=refusal)
+            return other._replace(name=named.name, rank=named.rank, origin=origin)
+    if found.role == "unknown" and (of_a_channel := _OF_A_CHANNEL.fullmatch(name_key(heading))):
+        channel = _named(of_a_channel[1], profile)
+        if channel and channel.role in ("measured", *PRESSURES):
+            return Meaning("site", channel.name)
+    return found
+
+
+def _plain_meaning(heading: str, profile: Profile, mapping: FileMapping) -> Meaning:
     name, unit = split_unit(heading)
     if mapped := mapping.column(heading) or mapping.column(name):
         found = _named(mapped.channel, profile)
@@ -90,7 +140,8 @@ def meaning(heading: str, profile: Profile, mapping: FileMapping) -> Meaning:
         # The mapping's unit stands in for a heading's only where we cannot read that one.
         if mapped.unit and not (unit and takes_unit(found, unit, profile)):
             unit = mapped.unit
-        rank = found.rank if found.role == "measured" else 2
+        best, second_best = (found.rank, 0) if found.role == "measured" else (2, -len(_ROLES) - 1)
+        rank = second_best if mapped.second_best else best
         return found._replace(unit=unit, rank=rank, cumulative=mapped.cumulative)
     if found := _named(name, profile):
         if (
@@ -135,11 +186,13 @@ class HeaderLayout:
     meanings: tuple[Meaning, ...]
     at: dict[str, int]
     """The positions of the subject, time, date and time of availability, and of a long file's
-    channel, value and unit."""
+    channel, value, number and unit."""
     cells: tuple[int, ...]
     """The positions of the other columns, whose cells are read under their own heading."""
     repeated: str | None
     """A heading that says the same as an earlier one."""
+    mapping: FileMapping
+    """The user's, with any shipped one that knows this header."""
 
     @property
     def long(self) -> bool:
@@ -158,15 +211,24 @@ class HeaderLayout:
 
 @lru_cache(maxsize=256)
 def layout(header: tuple[str, ...], profile: Profile, mapping: FileMapping) -> HeaderLayout:
+    mapping = mapping.for_header(header)
     meanings = [meaning(heading, profile, mapping) for heading in header]
     roles = {each.role for each in meanings}
     single = {"subject", "time", "date", "available"}
-    if {"channel", "value"} <= roles:
-        single |= {"channel", "value", "unit"}
+    if "channel" in roles and roles & {"value", "number"}:
+        single |= {"channel", "value", "number", "unit"}
+        meanings = [
+            Meaning("specimen", "specimen")
+            if m.role == "unknown" and name_key(m.name) == "fluid"
+            else m
+            for m in meanings
+        ]
     at: dict[str, int] = {}
     for position, each in enumerate(meanings):
         if each.role in single and each.rank > meanings[at.setdefault(each.role, position)].rank:
             at[each.role] = position
+    if "number" in at and "value" not in at:
+        at["value"] = at.pop("number")
     if "date" in at and "time" not in at:
         at["time"] = at.pop("date")
     elif "date" in at and (
@@ -177,19 +239,29 @@ def layout(header: tuple[str, ...], profile: Profile, mapping: FileMapping) -> H
     if "time" in at and not mapping.time_unit and "date" not in at and any(map(is_track, header)):
         # Vital Recorder counts in seconds, and does not say so.
         meanings[at["time"]] = (time := meanings[at["time"]])._replace(unit=time.unit or "s")
-    repeated, seen = None, set()
+    repeated = _repeated(header, meanings)
     for position, each in enumerate(meanings):
-        key = name_key(header[position]) if each.role == "measured" else (each.role, each.rank)
-        if key in seen and each.role not in ("unknown", "ignore", "marker", "unit"):
-            repeated = header[position].strip()
-        seen.add(key)
-    for position, each in enumerate(meanings):
-        spare = each.role in ("subject", "time", "date", "available", "channel", "value", "unit")
-        if spare and position not in at.values():
+        if each.role in _ONCE and position not in at.values():
             meanings[position] = Meaning("spare", header[position].strip())
     cells = tuple(
         position
         for position, each in enumerate(meanings)
-        if position not in at.values() and each.role != "ignore"
+        if position not in at.values() and each.role not in ("ignore", "specimen", "site")
     )
-    return HeaderLayout(tuple(meanings), at, cells, repeated)
+    return HeaderLayout(tuple(meanings), at, cells, repeated, mapping)
+
+
+def _repeated(header: tuple[str, ...], meanings: list[Meaning]) -> str | None:
+    """A monitor may write a channel twice, from two sensors. If most channels come twice, the
+    table may hold two subjects side by side.
+    """
+    pairs = list(zip(header, meanings, strict=True))
+    channels = Counter(name_key(heading) for heading, each in pairs if each.role == "measured")
+    side_by_side = 2 * sum(times > 1 for times in channels.values()) > len(channels)
+    repeated, seen = None, set()
+    for heading, each in pairs:
+        key = name_key(heading) if each.role == "measured" else (each.role, each.rank, each.origin)
+        if key in seen and (side_by_side if each.role == "measured" else each.role not in _MANY):
+            repeated = heading.strip()
+        seen.add(key)
+    return repeated

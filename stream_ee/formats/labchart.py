@@ -50,14 +50,16 @@ def _file(part: Part, profile: Profile, mapping: FileMapping) -> pl.DataFrame:
         markers.append(samples.select("line", "time", value=comments).explode("value").drop_nulls())
         for title, unit, values in _signals(block):
             found = meaning(title, profile, mapping)
+            signal = samples.select("line", "time", value=values).drop_nulls()
             if found.role == "bp":
                 shown = _OF_A_PRESSURE_WAVE if interval <= _SLOWEST_WAVE else _MEAN_ONLY
             elif found.role == "measured":
                 shown = {title: "mean"}
             else:
                 unused |= {} if found.role == "ignore" else {title: None}
+                slots = ((signal["time"] - samples["time"][0]) // profile.slot).n_unique()
+                part.leave_out(f"unused signal {title[:60]!r}", slots)
                 continue
-            signal = samples.select("line", "time", value=values).drop_nulls()
             windows += [_windows(signal, name, unit, how) for name, how in shown.items()]
     advice = "If one is a channel of the profile, say which in a file given with --mapping"
     if not windows:

@@ -2,7 +2,8 @@
 
 import codecs
 from datetime import date, datetime, time
-from functools import cached_property
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -27,6 +28,8 @@ TIME_UNITS = {
     for spelling in spellings.split()
 }
 
+_SHIPPED = Path(__file__).parent / "mappings"
+
 
 def check_time_unit(unit: str) -> str:
     if unit.lower() not in (*TIME_UNITS, "excel"):
@@ -42,6 +45,7 @@ class Column(BaseModel):
     channel: str
     unit: str | None = None
     cumulative: bool = False
+    second_best: bool = False
 
 
 class FileMapping(BaseModel):
@@ -75,6 +79,16 @@ class FileMapping(BaseModel):
 
     def column(self, heading: str) -> Column | None:
         return self._columns.get(name_key(heading))
+
+    def for_header(self, header: tuple[str, ...]) -> "FileMapping":
+        """With the columns of the shipped mapping that knows this header, after its own."""
+        keys = list(map(name_key, header))
+        for patterns, shipped in _shipped().values():
+            if any(fnmatchcase(key, pattern) for pattern in patterns for key in keys):
+                others = {h: c for h, c in shipped.columns.items() if not self.column(h)}
+                own = {field: getattr(self, field) for field in FileMapping.model_fields}
+                return FileMapping(**own | {"columns": others | self.columns})
+        return self
 
     @cached_property
     def _columns(self) -> dict[str, Column]:
@@ -147,7 +161,25 @@ DEFAULTS = ReadOptions()
 
 
 def load_mapping(path: Path) -> FileMapping:
+    """A TOML file, or a shipped mapping by name."""
+    if not path.is_file():
+        if str(path).lower() in _shipped():
+            return _shipped()[str(path).lower()][1]
+        raise InputError(
+            f"There is no mapping {str(path)!r}. Give a TOML file's path, or one of "
+            f"{', '.join(_shipped())}."
+        )
     try:
         return FileMapping.model_validate(read_toml(path))
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error)}") from None
+
+
+@cache
+def _shipped() -> dict[str, tuple[list[str], FileMapping]]:
+    """Each shipped mapping by name, after the patterns of the headings that show it fits."""
+    files = {path.stem: read_toml(path) for path in sorted(_SHIPPED.glob("*.toml"))}
+    return {
+        name: (list(map(name_key, file.pop("recognised_by"))), FileMapping.model_validate(file))
+        for name, file in files.items()
+    }

@@ -1,14 +1,18 @@
 """Settles a long table's measured values: one for each owner, time and channel, in that order."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.formats.cells import PER_HOUR, PER_KG_AND_HOUR, RUNNING_TOTAL
-from stream_ee.formats.encoded import Integers, Mask, Selection, groups, numbered
-from stream_ee.formats.long_table import LongRows, Part
+from stream_ee.formats.contests import REASONS, Contests, Fate
+from stream_ee.formats.encoded import Integers, Mask, Selection, greatest, groups, numbered
+from stream_ee.formats.long_table import Part, leave_out
+from stream_ee.formats.problems import place
 from stream_ee.formats.validate import Validated
 
 # An amount that rises this many times, and never falls, looks like a running total.
@@ -44,7 +48,7 @@ def measured_values(
     profile: Profile,
 ) -> Measured:
     """`owner` has a number for each validated row, and `weights` those on admission by owner."""
-    settler = _Settler(validated.rows, parts, profile)
+    settler = _Settler(validated, parts, profile)
     values = settler.one_value_each(settler.in_order(validated, owner))
     if (values.rank == PER_KG_AND_HOUR).any():
         values = settler.times_weight(values, weights)
@@ -53,8 +57,8 @@ def measured_values(
 
 
 class _Settler:
-    def __init__(self, rows: LongRows, parts: list[Part], profile: Profile) -> None:
-        self._rows, self._parts, self._profile = rows, parts, profile
+    def __init__(self, validated: Validated, parts: list[Part], profile: Profile) -> None:
+        (self._rows, self._cells), self._parts, self._profile = validated, parts, profile
         self._names = list(profile.channels)
         self._is_amount = np.array([each.kind == "amount" for each in profile.channels.values()])
 
@@ -79,45 +83,107 @@ class _Settler:
         return np.where(places[at] == wanted, delays[at], 0)
 
     def one_value_each(self, values: Measured) -> Measured:
-        """The better source wins. Then different amounts add up, and otherwise the last value
-        wins: the last to become available, or else the last in the file.
-        """
+        """contests.py has the rules."""
         repeated = _same_as_next(values.owner, values.time, values.channel)
         if not repeated.any():
             return values
-        self._rank_rivals(values, repeated)
-        adds_up = self._is_amount[values.channel] & values.is_plain()
-        equals = repeated & _same_as_next(values.rank)
-        for at in np.flatnonzero(equals & ~_same_as_next(values.number) & ~adds_up).tolist():
-            name, (first, later) = self._names[values.channel[at]], values.number[at : at + 2]
-            text = f"{name} {later:g} replaces {first:g}, given for the same time"
-            self._report(values.row[at + 1], f"{name} given twice", text, unless_published=True)
-        values.number[adds_up] = _sums(values.number[adds_up], equals[adds_up])
-        kept = ~repeated
-        for channel in np.unique(values.channel[adds_up]).tolist():
-            name, own = self._names[channel], np.flatnonzero(adds_up & (values.channel == channel))
-            least, greatest = self._profile.channels[name].plausible
-            sums = values.number[own]
-            for at in own[kept[own] & ((sums < least) | (sums > greatest))].tolist():
-                text = f"{name} comes to {values.number[at]:g}, which is not plausible"
-                self._report(values.row[at], f"{name} implausible", text)
-                kept[at] = False
+        at, contests = self._contests(values, repeated)
+        fate, contest = contests.fates(self._profile), contests.contest
+        winners, row = np.flatnonzero(fate == Fate.STANDS), values.row[at]
+        self._report_differences(values.where(at), contests, fate, winners[contest])
+        self._check_one_subject(values, at, contests, winners[contest])
+        for each, reason in REASONS.items():
+            leave_out(self._parts, self._rows.part[row[fate == each]], reason)
+        kept = np.ones(len(repeated), bool)
+        kept[at] = fate == Fate.STANDS
+        counted = fate <= Fate.ADDED
+        sums = np.bincount(contest[counted], contests.number[counted]).round(9)
+        sizes, added = np.bincount(contest[counted]), np.unique(contest[fate == Fate.ADDED])
+        for winner, total, size in zip(at[winners[added]], sums[added], sizes[added], strict=True):
+            name, part = self._names[values.channel[winner]], self._part(values.row[winner])
+            low, high = self._profile.channels[name].plausible
+            values.number[winner], kept[winner] = total, low <= total <= high
+            if kept[winner]:
+                part.problems.account.used += int(size) - 1
+            else:
+                text = f"{name} comes to {total:g}, which is not plausible"
+                self._report(values.row[winner], f"{name} implausible", text)
+                part.leave_out(f"{name} implausible", size)
         return values.where(kept)
 
-    def _rank_rivals(self, values: Measured, repeated: Mask) -> None:
-        """Sorts the values that share an owner, a time and a channel, with the winner last."""
+    def _contests(self, values: Measured, repeated: Mask) -> tuple[Integers, Contests]:
+        """The values that share an owner, a time and a channel, and their positions."""
         at = np.flatnonzero(repeated | np.roll(repeated, 1))
-        rivals, group = values.where(at), _runs(repeated[at])
-        delay = np.zeros_like(at) if rivals.delay is None else rivals.delay
-        # Amounts that add up wait for the last.
-        longest = np.zeros_like(delay)
-        np.maximum.at(longest, group, delay)
-        delay = np.where(self._is_amount[rivals.channel], longest[group], delay)
-        order = np.lexsort((self._rows.line[rivals.row], delay, rivals.rank, group))
-        ranked = rivals._replace(delay=delay).where(order)
-        values.row[at], values.rank[at], values.number[at] = ranked.row, ranked.rank, ranked.number
+        contest, is_amount = _runs(repeated[at]), self._is_amount[values.channel[at]]
+        delay = np.zeros_like(at)
         if values.delay is not None:
-            values.delay[at] = delay[order]
+            # Amounts that add up wait for the last.
+            longest = greatest(values.delay[at], *numbered(contest))[contest]
+            values.delay[at] = delay = np.where(is_amount, longest, values.delay[at])
+        order = np.lexsort((self._rows.line[values.row[at]], delay, contest))
+        at, delay = at[order], delay[order]
+        own = values.where(at)
+        cells = self._cells[own.row]
+        origin, bound = cells.map(attrgetter("origin")), cells.map(attrgetter("bound"))
+        line, adds_up = self._rows.line[own.row], is_amount & own.is_plain()
+        return at, Contests(
+            contest,
+            own.channel,
+            own.rank,
+            origin.codes,
+            delay,
+            line,
+            own.number,
+            bound.codes,
+            adds_up,
+        )
+
+    def _report_differences(
+        self, values: Measured, contests: Contests, fate: Integers, winner: Integers
+    ) -> None:
+        """A value that loses to one of a better source is no news."""
+        lost = (fate >= Fate.REPLACED) & ~contests.adds_up & (values.rank >= values.rank[winner])
+        told = np.array([not part.published for part in self._parts])[self._rows.part[values.row]]
+        at = np.flatnonzero(lost & told)
+        kinds, firsts = numbered(self._rows.part[values.row[at]], values.channel[at], fate[at])
+        for first, cases in zip(at[firsts], np.bincount(kinds).tolist(), strict=True):
+            name, row = self._names[values.channel[first]], values.row[winner[first]]
+            loser, stands = values.number[[first, winner[first]]]
+            if fate[first] == Fate.REPLACED:
+                kind, text = (
+                    "given twice",
+                    f"{stands:g} replaces {loser:g}, given for the same time",
+                )
+            else:
+                kind, text = "from two sources", f"is both {loser:g} and {stands:g}, which stands"
+            if not self._part(row).named and contests.line[first] != contests.line[winner[first]]:
+                text += ". If these are two subjects, add a subject column"
+            self._part(row).report(f"{name} {kind}", self._rows.line[row], f"{name} {text}", cases)
+
+    def _check_one_subject(
+        self, values: Measured, at: Integers, contests: Contests, winner: Integers
+    ) -> None:
+        """Refuses a part that names no subject, if its rows seem to be of several."""
+        unnamed = np.array([not part.named for part in self._parts])
+        clashes = np.flatnonzero(unnamed[self._rows.part[values.row[at]]] & contests.clash(winner))
+        for own in (
+            clashes[g] for g in groups(values.owner[at[clashes]], contests.channel[clashes])
+        ):
+            first = at[own[0]]
+            start, stop = values.owner.searchsorted(values.owner[first] + np.arange(2))
+            times = values.time[start:stop][values.channel[start:stop] == values.channel[first]]
+            if len(far := contests.of_two_subjects(own, winner, len(np.unique(times)))):
+                part, pair = self._part(values.row[first]), [far[0], winner[far[0]]]
+                one, other = contests.number[pair]
+                raise InputError(
+                    f"{place(part.path, part.sheet, int(contests.line[pair].max()))}: "
+                    f"{self._names[values.channel[first]]} is both {one:g} and {other:g} at one "
+                    "time, and so it goes on. The rows seem to be of several subjects, and name "
+                    "none. Add a subject column."
+                )
+
+    def _part(self, row: int) -> Part:
+        return self._parts[int(self._rows.part[row])]
 
     def times_weight(self, values: Measured, admitted: dict[int, float]) -> Measured:
         """Turns mL/kg/h into mL/h, by the weight on admission or else the first one measured."""
@@ -130,6 +196,7 @@ class _Settler:
         for row in values.row[unweighed := np.isnan(values.number)].tolist():
             text = "an amount for each kilogram is left out, as there is no weight. Add weight_kg"
             self._report(row, "no weight", text)
+            self._part(row).leave_out("no weight")
         return values.where(~unweighed)
 
     def report_totals(self, values: Measured) -> None:
@@ -157,7 +224,7 @@ class _Settler:
             self._report(amounts.row[at], f"{name} never falls", text, unless_published=True)
 
     def _report(self, row: int, kind: str, text: str, unless_published: bool = False) -> None:
-        part = self._parts[self._rows.part[row]]
+        part = self._part(row)
         if not (unless_published and part.published):
             part.report(kind, int(self._rows.line[row]), text)
 
@@ -176,10 +243,3 @@ def _same_as_next(*columns: NDArray[np.generic]) -> Mask:
 def _runs(goes_on: Mask) -> Integers:
     """Numbers the runs of rows. A run ends with the first row that does not go on."""
     return np.asarray(np.cumsum(~goes_on) - ~goes_on)
-
-
-def _sums(numbers: NDArray[np.float64], goes_on: Mask) -> NDArray[np.float64]:
-    """For each number, the sum of the different ones in its run."""
-    run = _runs(goes_on)
-    _, different = numbered(run, np.unique(numbers, return_inverse=True)[1])
-    return np.asarray(np.bincount(run[different], numbers[different]).round(9)[run], np.float64)

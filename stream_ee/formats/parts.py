@@ -12,12 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_ee.clinical.availability import available_times
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Demographics, Measurements
 from stream_ee.clinical.time import DAY, Millis, iso
 from stream_ee.events.values import read_conditions
 from stream_ee.formats.amounts import from_rates, from_totals
+from stream_ee.formats.clocks import YEAR, from_a_wrong_clock, wrong_clock
+from stream_ee.formats.contests import REASONS, Fate
+from stream_ee.formats.encoded import numbered
 from stream_ee.formats.headings import A_SUBJECT
 from stream_ee.formats.problems import Problems
 from stream_ee.formats.recording import Recording
@@ -41,6 +45,7 @@ def _merge(parts: Sequence[Recording], profile: Profile) -> Recording:
     """
     if len(parts) == 1:
         return parts[0]
+    parts = _without_repeats(parts)
     by_time = sorted(parts, key=attrgetter("origin"))
     return by_time[0]._replace(
         measurements=_last_of(with_amounts(parts, profile)),
@@ -71,12 +76,52 @@ def _merge(parts: Sequence[Recording], profile: Profile) -> Recording:
     )
 
 
+def _without_repeats(parts: Sequence[Recording]) -> list[Recording]:
+    """A value that an earlier part has is a repeat, unless it became available at another time."""
+    parts = list(parts)
+    for field in ("measurements", "totals", "rates") if len(parts) > 2 else ():
+        having = {n: own for n, part in enumerate(parts) if (own := getattr(part, field))}
+        if not having:
+            continue
+        times, channels, values = map(np.concatenate, zip(*having.values(), strict=True))
+        known = np.concatenate([available_times(own, parts[n].delays) for n, own in having.items()])
+        alike = (np.unique(each, return_inverse=True)[1] for each in (values, known))
+        is_new = np.zeros(len(times), bool)
+        is_new[numbered(times, channels, *alike)[1]] = True
+        ends = np.cumsum([len(own.times) for own in having.values()])
+        for (n, own), new in zip(having.items(), np.split(is_new, ends[:-1]), strict=True):
+            if not new.all():
+                parts[n] = _only(parts[n], field, own.where(new))
+    return parts
+
+
+def _only(part: Recording, field: str, values: Measurements) -> Recording:
+    if field != "measurements":
+        return part._replace(**{field: values if len(values.times) else None})  # type: ignore[arg-type]
+    keys = set(zip(values.times.tolist(), values.channels.tolist(), strict=True))
+    if delays := part.delays:
+        late = zip(delays.times.tolist(), delays.channels.tolist(), strict=True)
+        delays = delays.where(np.array([key in keys for key in late], bool))
+    bounds = {key: bound for key, bound in part.bounds.items() if key in keys}
+    return part._replace(measurements=values, bounds=bounds, delays=delays)
+
+
 def check_parts(parts: Iterable[Recording], problems: Problems) -> None:
     """Refuses parts that may be of several subjects or days, and reports replaced values."""
     for own in _grouped(part for part in parts if len(part.measurements.times)):
         if len(own) > 1:
             _check_days(own)
+            _check_clocks(own, problems)
             _check_values(own, problems)
+
+
+def _check_clocks(parts: Sequence[Recording], problems: Problems) -> None:
+    dated = [part for part in parts if part.time_form == "dated"]
+    starts = np.array([part.measurements.times[0] for part in dated])
+    if len(dated) > 1 and np.ptp(starts) > YEAR:
+        for at in np.flatnonzero(from_a_wrong_clock(starts)).tolist():
+            text = f"{wrong_clock(int(starts[at]))}. Correct it, or it becomes a stay of its own"
+            problems.add("wrong clock in a file", str(dated[at].source), text)
 
 
 def _check_days(parts: Sequence[Recording]) -> None:
@@ -98,14 +143,17 @@ def _check_days(parts: Sequence[Recording]) -> None:
 
 
 def _check_values(parts: Sequence[Recording], problems: Problems) -> None:
-    written = [_as_written(part) for part in parts]
+    news = _without_repeats(parts)
+    written = [_as_written(part) for part in news]
     (times, channels, values), order = _sorted(written)
     owners = np.repeat(np.arange(len(parts)), [len(each.times) for each in written])[order]
     shared = np.flatnonzero(_repeats(times, channels))
     differing = shared[values[shared] != values[shared + 1]]
-    _check_names(parts, problems, clashing=len(differing) > max(len(shared) / 2, 1))
-    problems.take_back("repeat", len(shared) - len(differing))
-    problems.take_back("replaced by a later value", len(differing))
+    used = [part.measurements for part in parts]
+    lost = sum(len(each.times) for each in used) - len(_last_of(used).times)
+    _check_names(parts, problems, clashing=len(differing) > max(lost / 2, 1))
+    problems.take_back(REASONS[Fate.REPLACED], replaced := min(len(differing), lost))
+    problems.take_back(REASONS[Fate.REPEAT], lost - replaced)
     for at in differing[:1].tolist():
         earlier, later = parts[owners[at]], parts[owners[at + 1]]
         text = (

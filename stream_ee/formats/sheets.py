@@ -70,8 +70,11 @@ def read_sheets(
     is_header: IsHeader,
     content: bytes | None = None,
     only_headers: bool = False,
+    skipped: list[str] | None = None,
 ) -> list[Sheet]:
-    """`content`, if given, is read in place of the file."""
+    """`content`, if given, is read in place of the file. `skipped` gets the sheets' places that the
+    mapping skips.
+    """
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: save it as .xlsx or as CSV.")
@@ -80,7 +83,8 @@ def read_sheets(
     with path.open("rb") if content is None else io.BytesIO(content) as raw:
         stream: Any = gzip.GzipFile(fileobj=raw) if suffix == ".gz" else raw
         if is_workbook(path):
-            return list(_workbook(path, stream, mapping, is_header, only_headers))
+            skipped = [] if skipped is None else skipped
+            return list(_workbook(path, stream, mapping, is_header, only_headers, skipped))
         try:
             with io.TextIOWrapper(stream, mapping.encoding) as text:
                 sheet = _find_header(path, text, is_header)
@@ -177,7 +181,12 @@ def _as_lines(rows: Iterable[Row], above: int) -> str:
 
 
 def _workbook(
-    path: Path, stream: IO[bytes], mapping: FileMapping, is_header: IsHeader, only_headers: bool
+    path: Path,
+    stream: IO[bytes],
+    mapping: FileMapping,
+    is_header: IsHeader,
+    only_headers: bool,
+    skipped: list[str],
 ) -> Iterator[Sheet]:
     import openpyxl
 
@@ -191,9 +200,10 @@ def _workbook(
         raise InputError(f"{path} is not a readable workbook: {error}") from None
     if not book:
         raise InputError(f"{path} unpacks to over {MAX_WORKBOOK >> 30} GB. Save it as CSV.")
-    skipped = {name.strip().casefold() for name in mapping.skip_sheets}
+    unwanted = {name.strip().casefold() for name in mapping.skip_sheets}
     for sheet in book.worksheets:
-        if sheet.title.strip().casefold() in skipped:
+        if sheet.title.strip().casefold() in unwanted:
+            skipped.append(place(path, sheet.title))
             continue
         seen: list[Row] = []
         for line, cells in _cells(path, sheet, max_row=HEADER_WITHIN):

@@ -112,8 +112,10 @@ def to_long(
     timeline = Timeline(table, mapping, marks, now)
     for part in table.parts:
         part.time_form = timeline.form
+    table.leave_out(untimed := timeline.times == NO_TIME, "unreadable time")
     if "available" in table.layout.at:
         read_delays(table, timeline, marks)
+        table.leave_out((timeline.times == NO_TIME) & ~untimed, "unreadable availability")
     at = table.row_of_cell
     rows = LongRows(
         table.part[at], table.line[at], timeline.times[at], table.subjects[at], table.cells

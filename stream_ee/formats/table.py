@@ -2,25 +2,37 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from stream_ee.clinical.channel import name_key
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
-from stream_ee.formats.encoded import Encoded, Integers, Mask, chained, groups, zipped
+from stream_ee.events.values import NOTHING
+from stream_ee.formats.cells import CellReader, ignored, reader_for
+from stream_ee.formats.encoded import Encoded, Integers, Mask, groups, zipped
 from stream_ee.formats.grid import Grid, split
-from stream_ee.formats.headings import A_SUBJECT, HeaderLayout, layout, takes_unit
-from stream_ee.formats.long_table import Part, Written
+from stream_ee.formats.headings import (
+    A_SUBJECT,
+    MAY_BE_ORIGINS,
+    HeaderLayout,
+    Meaning,
+    layout,
+    takes_unit,
+)
+from stream_ee.formats.long_table import Part, Written, leave_out
 from stream_ee.formats.mapping import TIME_UNITS, FileMapping
+from stream_ee.formats.origins import names_an_origin
 from stream_ee.formats.sheets import Sheet
+from stream_ee.formats.table_cells import ROW_NUMBERS, cells_of
 from stream_ee.formats.times import joined
 
 _NUMBER, _ISO = re.compile(r"-?\d{1,6}(\.\d+)?$"), re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 _CLOCK = re.compile(r"([0-9][0-9]?):([0-9][0-9])(:[\d.]+)?")
-_DIGIT, _WHOLE_NUMBER = re.compile(r"\d"), re.compile(r"[+-]?[0-9]{1,18}")
-_ROW_NUMBERS = re.compile(r"\s*(|unnamed: ?\d+|index|level_0|\.\.\.1)\s*", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass
@@ -30,6 +42,8 @@ class Table:
     sheets: list[Sheet]
     parts: list[Part]
     layout: HeaderLayout
+    reader: CellReader
+    """It knows no decimal marks, so it only tells what kind of thing a cell holds."""
     grid: Grid
     part: Integers
     line: Integers
@@ -66,6 +80,13 @@ class Table:
     def report(self, kind: str, row: int, text: str, cases: int = 1) -> None:
         self.parts[self.part[row]].report(kind, int(self.line[row]), text, cases)
 
+    def leave_out(self, rows: Mask, reason: str) -> None:
+        """Counts the values in these rows as left out."""
+        if rows.any():
+            cells = np.flatnonzero(rows[self.row_of_cell])
+            values = self.cells[cells].array(self.reader.values_in, int)
+            leave_out(self.parts, self.part[self.row_of_cell[cells]].repeat(values), reason)
+
 
 def read_tables(
     sheets: list[Sheet], parts: list[Part], profile: Profile, mapping: FileMapping, published: bool
@@ -81,18 +102,21 @@ def read_tables(
             f"{sheet.place(sheet.header_line)}: {columns.repeated!r} repeats another column. "
             "Rename or remove one of the two."
         )
-    table = Table(sheets, parts, columns, *_split(sheets))
+    reader = reader_for(profile, columns.mapping, ())
+    table = Table(sheets, parts, columns, reader, *_split(sheets))
     if len(sheets) > 1 and ("available" in columns.at or not (published or _is_plain(table))):
         for sheet, part in zip(sheets, parts, strict=True):
             yield from read_tables([sheet], [part], profile, mapping, published)
         return
     _drop_headings(table, profile, mapping)
+    _find_origins(table, profile)
+    _count_ignored(table)
     _drop_long_rows(table)
     if "date" in columns.at:
         _join_dates(table)
     if "subject" in columns.at:
         _fill_subjects(table)
-    table.row_of_cell, table.cells = _cells(table)
+    table.row_of_cell, table.cells = cells_of(table)
     yield table
 
 
@@ -104,7 +128,8 @@ def _is_plain(table: Table) -> bool:
         table.sheets[0].separator == ","
         and "date" not in columns.at
         and all(each.role != "spare" for each in columns.meanings)
-        and not any(map(_ROW_NUMBERS.fullmatch, table.sheets[0].header[:2]))
+        and (columns.long or "fluid" not in map(name_key, table.sheets[0].header))
+        and not any(map(ROW_NUMBERS.fullmatch, table.sheets[0].header[:2]))
         and all(map((_NUMBER if in_units else _ISO).match, table.times.distinct))
         and not ("subject" in columns.at and "" in table.subjects.distinct)
     )
@@ -184,7 +209,13 @@ def _drop_long_rows(table: Table) -> None:
         )
     for row in np.flatnonzero(too_long).tolist():
         table.report(kind, row, text)
-    if sheet.delimiter:
+        beyond = grid.row(row)[len(sheet.header) :]
+        table.parts[table.part[row]].leave_out(kind, sum(map(_is_filled, beyond)))
+    if sheet.delimiter and too_long.any():
+        long_rows = copy(table)
+        long_rows.keep(too_long)
+        long_rows.row_of_cell, long_rows.cells = cells_of(long_rows)
+        long_rows.leave_out(too_long[too_long], kind)
         table.keep(~too_long)
 
 
@@ -225,31 +256,23 @@ def _from_above(column: Encoded[str], rows: Mask) -> Encoded[str]:
     return column[np.maximum.accumulate(np.where(rows, 0, np.arange(len(rows))))]
 
 
-def _cells(table: Table) -> tuple[Integers, Encoded[Written]]:
-    grid, at, header = table.grid, table.layout.at, table.sheets[0].header
-    found: list[tuple[Integers, Encoded[Written]]] = []
-    if table.layout.long:
-        cells = zipped(table.channels, *(grid.column(at[r]) for r in ("value", "unit") if r in at))
-        if "unit" not in at:
-            for_all = table.layout.meanings[at["value"]].unit or ""
-            cells = cells.map(lambda cell: (*cell, for_all))
-        found.append((np.arange(len(grid), dtype=np.int32), cells))
-    if wide := [n for n in table.layout.cells if not _numbers_the_rows(table, n)]:
-        rows, columns, texts = grid.cells(wide, empty=("", "NaN"))
-        cells = zipped(Encoded.picked(range(len(header)), columns), texts)
-        named: Encoded[Written] = cells.map(
-            lambda c: (header[c[0]], c[1], table.units.get(c[0], ""))
-        )
-        found.append((rows, named))
-    row_of_cell, written = zip(*found or [(np.empty(0, int), Encoded.of([]))], strict=True)
-    return np.concatenate(row_of_cell), chained(written)
+def _count_ignored(table: Table) -> None:
+    for at, each in enumerate(table.layout.meanings):
+        if each.role == "ignore":
+            filled = table.grid.column(at).mask(_is_filled)
+            leave_out(table.parts, table.part[filled], ignored(table.sheets[0].header[at]))
 
 
-def _numbers_the_rows(table: Table, column: int) -> bool:
-    """Whether a column is the index that pandas or R saves in front of a table."""
-    if column > 1 or not _ROW_NUMBERS.fullmatch(table.sheets[0].header[column]):
-        return False
-    texts = table.grid.column(column).distinct
-    return all(map(_WHOLE_NUMBER.fullmatch, texts)) and (
-        "subject" in table.layout.at or len(set(map(int, texts))) == len(table.grid)
-    )
+def _is_filled(text: str) -> bool:
+    return text.strip().casefold() not in NOTHING
+
+
+def _find_origins(table: Table, profile: Profile) -> None:
+    """`Fluid` may be a specimen or an infusion, and `Source` a device or a file. The cells tell."""
+    meanings, cells = list(table.layout.meanings), list(table.layout.cells)
+    for at in table.layout.cells:
+        role = meanings[at].role == "unknown" and MAY_BE_ORIGINS.get(name_key(meanings[at].name))
+        if role and any(names_an_origin(t, profile) for t in table.grid.column(at).distinct[:1000]):
+            meanings[at] = Meaning(role, role)
+            cells.remove(at)
+    table.layout = replace(table.layout, meanings=tuple(meanings), cells=tuple(cells))

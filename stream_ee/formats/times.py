@@ -43,6 +43,7 @@ _CLOCK = re.compile(
 )
 _SAS_COLON = re.compile(r"(?<=[a-z]{3}\d{4}):|(?<=[a-z]{3}\d\d):(?=\d\d:\d\d:)")
 _ABOUT_FORMAT = re.compile(r".*(:|yy|iso|local|clock|elapsed|unix|epoch|24|hhmm).*")
+_UNIX = re.compile(r"1\d{9}(\d{3})*([.,]\d+)?")
 _DATE = re.compile(r"\d[-/.]\w+[-/.]\d")
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")
 _NO_COLON = re.compile(r"(.*\d[-/.]\w+[-/.]\d+,?[ t]+|\d.* \d{4},? +)(\d\d?)([0-5]\d)")
@@ -65,6 +66,8 @@ def joined(date: str, time: str) -> str:
     """A date column and a time column as one text. A date with no time is not taken as midnight."""
     if not time.strip() or _DATE.search(time):
         return time
+    if date.strip().endswith((f" {time.strip()}", f"T{time.strip()}")):
+        return date
     date, time = _MIDNIGHT.sub("", date.strip()), time.strip()
     if days := _DAY_NUMBER.fullmatch(date):
         date = str((_EXCEL_ZERO + timedelta(int(days[1]))).date())
@@ -113,12 +116,14 @@ class TimeColumn:
         stamps: list[Stamp | Refusal] = []
         dated: dict[str, int] = {}
         later: list[tuple[int, str, re.Match[str] | None]] = []
+        unitless: list[int] = []
         for index, text in enumerate(texts):
             try:
                 stamp = self._without_order(typed(text), marks)
             except Refusal as refusal:
-                if refusal.code in ("no_time_unit", "ambiguous"):
+                if refusal.code == "ambiguous":
                     raise InputError(f"{place(index)}: {refusal}.") from None
+                unitless += [index] * (refusal.code == "no_time_unit")
                 stamps.append(refusal)
                 continue
             if stamp is None:
@@ -135,6 +140,13 @@ class TimeColumn:
                 dated.setdefault(day, index)
                 later.append((index, day, clock))
             stamps.append(stamp or Stamp("instant", 0))
+        if unitless and not _mostly_unix(texts):
+            raise InputError(f"{place(unitless[0])}: {stamps[unitless[0]]}.")
+        for index in unitless:
+            text = (
+                f"{texts[index]} is far from the other Unix times, and is taken for a wrong clock"
+            )
+            stamps[index] = Refusal("bad_time", text)
         order, *others = [self.order] if self.order else date_orders(dated, place)
         self.order = None if others else order
         for index, day, clock in later:
@@ -205,6 +217,10 @@ class TimeColumn:
 def _midnight(day: date, zone: str | None) -> datetime:
     offset = re.sub(r"z|utc|gmt|\s", "", zone) or "Z" if zone else ""
     return datetime.fromisoformat(f"{day}T00:00{offset}")
+
+
+def _mostly_unix(texts: Sequence[str]) -> bool:
+    return 2 * sum(bool(_UNIX.fullmatch(text)) for text in texts) > len(texts)
 
 
 def _from_iso(text: str) -> datetime:

@@ -1,7 +1,5 @@
 """The one validation that a long table goes through, whichever format it came from."""
 
-import re
-from collections import Counter
 from functools import lru_cache
 from itertools import chain, starmap
 from typing import NamedTuple
@@ -11,16 +9,15 @@ from numpy.typing import NDArray
 
 from stream_ee.clinical.channel import Refusal, name_key
 from stream_ee.clinical.profile import Profile
-from stream_ee.events.values import read_subject, readings_of
-from stream_ee.formats.cells import UNKNOWN, Cell, CellReader
-from stream_ee.formats.encoded import Encoded, Integers, groups, numbered
-from stream_ee.formats.headings import meaning
-from stream_ee.formats.long_table import LongRows, LongTable, Part, Written
+from stream_ee.events.values import read_subject
+from stream_ee.formats.cells import UNKNOWN, Cell, CellReader, reader_for
+from stream_ee.formats.clocks import YEAR, from_a_wrong_clock, wrong_clock
+from stream_ee.formats.column_units import IN_ANOTHER_UNIT, with_one_unit_each
+from stream_ee.formats.encoded import Encoded, Integers, greatest, groups, least, numbered
+from stream_ee.formats.long_table import LongRows, LongTable, Part, leave_out
 from stream_ee.formats.mapping import FileMapping
 
 _SUMMARIES = {"total", "totals", "subtotal", "grandtotal", "sum", "mean", "average", "median"}
-_BARE_NUMBER = re.compile(r"[\s\d.,'’eE+-]+")
-_reader = lru_cache(4)(CellReader)
 _unknown = lru_cache(1024)(Profile.unknown)
 
 
@@ -37,9 +34,10 @@ class Validated(NamedTuple):
 
 
 def validate(table: LongTable, profile: Profile, mapping: FileMapping) -> Validated:
-    """What is refused is also reported."""
-    rows = _with_checked_subjects(table)
-    found = list(starmap(_reader(profile, mapping, table.marks).read, rows.written.distinct))
+    """What is refused is also reported and counted."""
+    reader = reader_for(profile, mapping, table.marks)
+    rows = _with_checked_subjects(table, reader)
+    found = list(starmap(reader.read, rows.written.distinct))
     sizes, codes = np.array(list(map(len, found)), np.int32), rows.written.codes
     positions = (sizes.cumsum(dtype=np.int32) - sizes)[codes]
     if (sizes != 1).any():
@@ -47,13 +45,14 @@ def validate(table: LongTable, profile: Profile, mapping: FileMapping) -> Valida
         positions = positions[each] + np.arange(len(each)) - each.searchsorted(each)
         rows = rows.where(each)
     cells = Encoded(list(chain.from_iterable(found)), positions)
+    cells = with_one_unit_each(rows, cells, table.parts, reader)
     refused = np.flatnonzero(cells.mask(lambda cell: cell.role == "refused"))
     if len(refused):
-        refused = refused[np.lexsort((rows.line[refused], rows.part[refused]))]
+        # A column's refusal follows those of the values that caused it.
+        follows = cells.mask(lambda cell: (cell.kind or "").endswith(IN_ANOTHER_UNIT))[refused]
+        refused = refused[np.lexsort((rows.line[refused], follows, rows.part[refused]))]
         _report(table.parts, rows.part[refused], rows.line[refused], cells[refused], profile)
-        if against := _in_another_unit(rows.where(refused), profile, mapping):
-            cells = _refuse_columns(table.parts, Validated(rows, cells), against)
-    return Validated(rows, cells)
+    return _without_wrong_clocks(Validated(rows, cells), table.parts)
 
 
 def _report(
@@ -64,11 +63,12 @@ def _report(
     for row, cases in zip(firsts.tolist(), np.bincount(numbers).tolist(), strict=True):
         kind, text = refused.at(row).kind or "", refused.at(row).text or ""
         said = _unknown(profile, text) if kind.startswith(UNKNOWN) else text
-        parts[part[row]].report(kind, int(line[row]), said, cases)
+        if said:
+            parts[part[row]].report(kind, int(line[row]), said, cases)
         parts[part[row]].leave_out(kind, cases)
 
 
-def _with_checked_subjects(table: LongTable) -> LongRows:
+def _with_checked_subjects(table: LongTable, reader: CellReader) -> LongRows:
     rows, changed, reasons = table.rows, {}, {}
     for text in rows.subject.distinct:
         try:
@@ -83,46 +83,27 @@ def _with_checked_subjects(table: LongTable) -> LongRows:
         for row in firsts[unusable.line[firsts].argsort(kind="stable")].tolist():
             text = f"{reasons[unusable.subject.at(row)]}. The row is left out"
             table.parts[unusable.part[row]].report("unusable subject", unusable.line[row], text)
+        values = unusable.written.array(reader.values_in, int)
+        leave_out(table.parts, unusable.part.repeat(values), "unusable subject")
         rows = rows.where(~is_unusable)
     return rows._replace(subject=rows.subject.map(changed.__getitem__))
 
 
-def _in_another_unit(
-    refused: LongRows, profile: Profile, mapping: FileMapping
-) -> Counter[tuple[int, str]]:
-    """For each part and column with no unit, how many refused values would fit another unit."""
-    meanings = {name: meaning(name, profile, mapping) for name in refused.names().distinct}
-
-    def fits(cell: Written) -> bool:
-        name, text, unit = cell[:3]
-        found = meanings[name]
-        if unit.strip() or found.role != "measured" or found.unit:
-            return False
-        channel, numbers = profile.channels[found.name], readings_of(text.strip()[:60]).values()
-        return not channel.recognised_units and any(map(channel.possible_units, numbers))
-
-    fitting = refused.where(refused.written.mask(fits))
-    return Counter(zip(fitting.part.tolist(), fitting.names().tolist(), strict=True))
-
-
-def _refuse_columns(
-    parts: list[Part], validated: Validated, against: Counter[tuple[int, str]]
-) -> Encoded[Cell]:
-    """If most of a column fits only another unit, the few values that fit ours are wrong too."""
-    (rows, cells), doubted = validated, {name for _, name in against}
-
-    def is_bare(cell: Written) -> object:
-        return cell[0] in doubted and not cell[2].strip() and _BARE_NUMBER.fullmatch(cell[1])
-
-    bare = np.flatnonzero(rows.written.mask(is_bare) & cells.mask(lambda c: c.role == "measured"))
-    part, names, codes = rows.part[bare], rows.names()[bare], cells.codes.copy()
-    columns = {(int(part[own[0]]), names.at(own[0])): own for own in groups(part, names.codes)}
-    for (number, name), own in sorted(columns.items()):
-        if len(own) < against[number, name]:
-            text = (
-                f"most values of {name.strip()!r} seem to be in another unit, so the other "
-                f"{len(own):,} are left out too. Give the unit"
-            )
-            parts[number].report(f"{name.strip()} in another unit", None, text)
-            codes[bare[own]] = len(cells.distinct)
-    return Encoded([*cells.distinct, Cell("refused")], codes)
+def _without_wrong_clocks(validated: Validated, parts: list[Part]) -> Validated:
+    """A detail such as an age is kept, since it holds for the whole stay."""
+    rows, cells = validated
+    if not len(rows.time) or np.ptp(rows.time) <= YEAR:
+        return validated
+    owner, firsts = numbered(rows.part, rows.subject.codes)
+    spans = greatest(rows.time, owner, firsts) - least(rows.time, owner, firsts)
+    timed = cells.mask(lambda cell: cell.role in ("measured", "marker"))
+    doubted, kept = np.flatnonzero((spans > YEAR)[owner] & timed), np.ones(len(owner), bool)
+    for own in (doubted[group] for group in groups(owner[doubted])):
+        part = parts[rows.part[own[0]]]
+        if part.time_form == "dated" and len(wrong := own[from_a_wrong_clock(rows.time[own])]):
+            first, lines = wrong[rows.line[wrong].argmin()], len(np.unique(rows.line[wrong]))
+            text = f"{wrong_clock(int(rows.time[first]))}. The row is left out"
+            part.report("wrong clock", int(rows.line[first]), text, lines)
+            part.leave_out("wrong clock", sum(cells.at(row).is_a_value for row in wrong))
+            kept[wrong] = False
+    return Validated(rows.where(kept), Encoded(cells.distinct, cells.codes[kept]))

@@ -56,6 +56,7 @@ def _record(part: Part, profile: Profile, mapping: FileMapping) -> pl.DataFrame:
         # breathing rate of 0 may be real, so it is kept for the rules on sensor faults to judge.
         may_be_zero = found.name in ("hr", "resp") and found.rank > 0
         kept = heard & ~np.isnan(values) & ((values != 0) | may_be_zero)
+        part.leave_out("no signal", int(np.count_nonzero(~np.isnan(values) & ~kept)))
         tables.append(
             pl.DataFrame({"time": times[kept], "value": values[kept].round(6)}).with_columns(
                 pl.col("value").cast(pl.String),

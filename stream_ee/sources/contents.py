@@ -31,7 +31,9 @@ Lines: TypeAlias = dict[str, pl.DataFrame]
 A cell that is no measured value has the channel -1.
 """
 # With these problems, what a row means depends on rows far above it.
-_FAR_REACHING = ("subject from above", "in another unit")
+_FAR_REACHING = ("subject from above", "in another unit", "given one unit", "from an oximeter")
+# Whether a new row has one of these depends on rows far above it.
+_JUDGED_BY_THE_WHOLE = (" ambiguous", "given twice", "wrong clock")
 
 
 class FileContents(NamedTuple):
@@ -110,6 +112,7 @@ class ContentsReader:
         marks = sheet.marks
         settled = {"dates": sheet.times.order, "decimal": marks[0] if len(marks) == 1 else None}
         mapping = self._mapping.model_copy(update=settled)
+        kinds = {kind for kind in kinds if not kind.endswith(_JUDGED_BY_THE_WHOLE)}
         return _Start(b"\n".join([*above, b""]), mapping, set(marks), kinds)
 
     def _contents(self, file: OpenedFile, saved: Millis) -> FileContents:

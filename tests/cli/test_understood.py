@@ -42,3 +42,23 @@ def test_check_sets_outcomes_beside_the_recordings(tmp_path, capsys):
     assert "7: no aki (no recording has this subject)" in shown
     assert "08: sepsis at 2000-01-01T00:30:00Z" in shown
     assert "07: unlabelled" in shown
+
+
+def test_check_counts_what_was_left_out_even_with_no_warning(tmp_path, capsys):
+    path = save(tmp_path / "a.csv", "time,MAP,NIMAP\n1:00,70,\n")
+    show_understood([tmp_path], HUMAN, read_options())
+    assert "Nothing was left out" in capsys.readouterr().out
+    save(path, "time,MAP,NIMAP\n1:00,70,90\n")
+    show_understood([tmp_path], HUMAN, read_options())
+    shown = capsys.readouterr().out
+    assert "Of 2 values, 1 used:\n  1 left out: gave way to another source" in shown
+    assert "Nothing was left out" not in shown
+
+
+def test_check_names_a_file_that_it_passed_over(tmp_path, capsys):
+    save(tmp_path / "a.csv", "time,hr\n1:00,70\n")
+    other = save(tmp_path / "labs.sav", "?")
+    show_understood([tmp_path], HUMAN, read_options())
+    shown = capsys.readouterr().out
+    assert f"Passed over: {other}" in shown
+    assert "Nothing was left out" not in shown

@@ -1,0 +1,183 @@
+from pathlib import Path
+
+import pytest
+
+from stream_ee.clinical.errors import InputError
+from stream_ee.formats.headings import meaning
+from stream_ee.formats.mapping import ReadOptions, load_mapping
+from stream_ee.formats.read import read_file, read_recordings
+from tests.formats.files import HUMAN, at, minutes, read, save, series
+
+
+def first_values(recording):
+    return next(recording.readings(HUMAN)).values
+
+
+def test_a_masked_text_gives_way_to_its_number_and_a_limit_does_not(tmp_path):
+    rows = ["lactate,___,12.4", "lactate,>15,15", "lactate,3,", "lactate,,4", "gcs,3T,3"]
+    text = "".join(f"{n}:00,{row}\n" for n, row in enumerate(rows))
+    (one,), problems = read(tmp_path, "time,channel,value,valuenum\n" + text)
+    assert (series(one, "lactate"), problems) == ([12.4, 15, 3, 4], [])
+    assert list(one.bounds.values()) == [">"]
+    assert series(one, "ventilation") == [1]
+
+
+def test_a_coma_scale_with_a_tube_also_gives_ventilation(tmp_path):
+    (one,), _ = read(tmp_path, "time,gcs,ventilation\n1:00,15,\n2:00,3T,\n3:00,10T,no\n")
+    assert (series(one, "gcs"), series(one, "ventilation")) == ([15, 3, 10], [1, 0])
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    ["1970-01-01T00:00:12Z", "1969-12-31T19:00:00Z", "1980-01-06T00:00:00Z",
+     "2000-01-01T00:03:00Z", "2099-12-31T00:00:00Z"],
+)  # fmt: skip
+def test_a_row_from_a_reset_clock_is_named_and_left_out(tmp_path, wrong):
+    text = f"time,hr,age\n{wrong},70,60\n2026-03-01T08:00:00Z,80,\n2026-03-01T08:01:00Z,81,\n"
+    (one,), (problem,) = read(tmp_path, text)
+    assert (series(one, "hr"), one.demographics.age) == ([80, 81], 60)
+    assert one.origin == at("2026-03-01T08:00:00Z")
+    assert "line 2" in problem
+    assert "wrong clock" in problem
+
+
+def test_a_reset_clock_is_wrong_even_if_it_wrote_most_rows(tmp_path):
+    text = "time,hr\n2026-03-01T08:00Z,80\n2000-01-01T00:00Z,70\n2000-01-01T00:01Z,71\n"
+    assert series(read(tmp_path, text).recordings[0], "hr") == [80]
+
+
+def test_a_reset_clock_among_unix_times_loses_only_its_row(tmp_path):
+    (one,), (problem,) = read(tmp_path, "time,hr\n12,70\n1772352000,80\n1772352060,81\n")
+    assert series(one, "hr") == [80, 81]
+    assert "wrong clock" in problem
+
+
+def test_a_file_from_a_reset_clock_is_named(tmp_path):
+    for name, time in ("a", "1970-01-01T00:00Z"), ("b", "2026-03-01T08:00Z"):
+        save(tmp_path / f"{name}.csv", f"subject,time,hr\nx,{time},80\n")
+    read_recordings([tmp_path], HUMAN, warn=(warnings := []).append)
+    assert "a.csv: 1970-01-01T00:00:00Z is far from the subject's other times" in warnings[0]
+
+
+@pytest.mark.parametrize("earlier", ["2025-11-02", "2011-01-01", "2000-06-14"])
+def test_a_readmission_is_not_a_wrong_clock(tmp_path, earlier):
+    (one,), problems = read(tmp_path, f"time,hr\n{earlier} 09:00,70\n2026-03-01 08:00,80\n")
+    assert (series(one, "hr"), problems) == ([70, 80], [])
+
+
+@pytest.mark.parametrize(
+    ("header", "others", "step", "channel"),
+    [
+        ("hr,sao2", "88", 5, "spo2"),
+        ("hr,Sat", "88", 1, "spo2"),
+        ("hr,sao2", "88", 60, "sao2"),
+        ("hr,pH,sao2", "88,7.4", 5, "sao2"),
+        ("hr,SaO2 (arterial)", "88", 5, "sao2"),
+    ],
+)
+def test_a_saturation_among_vital_signs_is_an_oximeters(tmp_path, header, others, step, channel):
+    rows = "".join(f"{n * step},{others},70\n" for n in range(6))
+    (one,), _ = read(tmp_path, f"time (min),{header}\n{rows}", columns={"Sat": "sao2"})
+    assert series(one, channel) == [70] * 6
+
+
+def test_eicus_vital_signs_need_no_mapping(tmp_path):
+    text = "patientunitstayid,observationoffset,sao2,systemicmean,noninvasivemean\n7,-5,70,60,75\n"
+    (one,), problems = read(tmp_path, text)
+    assert (one.subject, minutes(one), problems) == ("7", [-5], [])
+    assert first_values(one) == {"spo2": 70, "map": 60}
+
+
+@pytest.mark.parametrize(
+    ("columns", "row", "expected"),
+    [
+        ("labresultoffset,labname,labresult,labresulttext", "O2 Sat (%),91,91", {"sao2": 91}),
+        ("intakeoutputoffset,celllabel,cellvaluenumeric", "Urine,50.0000", {"urine": 50}),
+        ("nursingchartoffset,nursingchartcelltypevalname,nursingchartvalue", "GCS Total,9",
+         {"gcs": 9}),
+        ("infusionoffset,drugname,drugrate", "Norepinephrine (mcg/min),5",
+         {"noradrenaline_per_min": 5}),
+    ],
+)  # fmt: skip
+def test_eicus_long_tables_need_no_mapping(tmp_path, columns, row, expected):
+    (one,), problems = read(tmp_path, f"patientunitstayid,{columns}\n7,30,{row}\n")
+    assert (first_values(one), minutes(one), problems) == (expected, [30], [])
+
+
+def test_platelets_that_were_transfused_are_not_a_count(tmp_path):
+    header = "patientunitstayid,intakeoutputoffset,celllabel,cellvaluenumeric\n"
+    (one,), _ = read(tmp_path, header + "7,30,Platelets,250\n7,30,Bodyweight (kg),80\n")
+    assert first_values(one) == {"weight": 80}
+
+
+@pytest.mark.parametrize("name", ["eicu", "ponemah", "vscapture"])
+def test_each_column_of_a_shipped_mapping_has_a_meaning(name):
+    mapping = load_mapping(Path(name))
+    assert "unknown" not in {meaning(heading, HUMAN, mapping).role for heading in mapping.columns}
+
+
+def test_the_users_mapping_comes_before_a_shipped_one(tmp_path):
+    text = "patientunitstayid,uniquepid,observationoffset,systemicmean,hr\n7,p1,5,60,80\n"
+    (one,), _ = read(tmp_path, text, columns={"uniquepid": "subject", "systemicmean": "ignore"})
+    assert (one.subject, first_values(one)) == ("p1", {"hr": 80})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "VitalSignsCaptureWave v1.005\nDatex AS3 Monitor\nDate,Time,Heart Rate(/min),"
+            "Systolic BP(mmHg), O2 FI, RR, T1, T2, P1 Sys, P2 Sys, RR\n"
+            "21/03/2026,08:00:00,75,130,40,14,37.1,36.2,118,9,14,\n",
+            {"hr": 75, "sbp": 118, "fio2": 0.4, "resp": 14, "temp": 37.1},
+        ),
+        (
+            "Time,RelativeTime,NOM_PULS_OXIM_SAT_O2,NOM_PLETH_PULS_RATE,NOM_ECG_CARD_BEAT_RATE\n"
+            "21-03-2026 08:00:00.000,556384768,97,122,124\n",
+            {"hr": 124, "spo2": 97},
+        ),
+        (
+            "Date,Time,ElapsedTime,Sys(mmHg):Pressure,Sys(mmHg):LVP,HR(bpm):Pressure,HR(bpm):ECG,"
+            "T_Mean(Celsius):Temp\n2026-03-21 08:00:00,08:00:00,0000:01:00.000,118,140,95,96,38\n",
+            {"hr": 96, "sbp": 118, "temp": 38},
+        ),
+    ],
+    ids=["VSCapture from Datex", "VSCapture from Philips", "Ponemah"],
+)
+def test_a_recorders_export_needs_no_mapping(tmp_path, text, expected):
+    (one,), _ = read(tmp_path, text)
+    assert (one.origin, first_values(one)) == (at("2026-03-21T08:00:00Z"), expected)
+
+
+def test_a_shipped_mapping_can_be_named(tmp_path):
+    path = save(tmp_path / "a.csv", "time,T1\n1:00,38\n")
+    (one,), _ = read_file(path, HUMAN, ReadOptions.checked(None, None, Path("vscapture")))
+    assert series(one, "temp") == [38]
+    with pytest.raises(InputError, match="one of eicu, ponemah, vscapture"):
+        load_mapping(Path("vsc"))
+
+
+@pytest.mark.parametrize("long", [True, False])
+@pytest.mark.parametrize(
+    ("channel", "given", "kept"),
+    [
+        ("noradrenaline", [0.3, 0.5, 0.8, 1.2, 1.6, 2], []),
+        ("noradrenaline", [0.1, 0.1, 0.2, 0.2, 8, 12], []),
+        ("noradrenaline", [0, 0, 5], []),
+        ("noradrenaline", [0.1, 0.2, 0.3, 0.7, 1.2], [0.1, 0.2, 0.3, 0.7, 1.2]),
+        ("noradrenaline", [0.6, 0.7, 8, 0.8], [0.6, 0.7, 0.8]),
+        ("vasopressin", [0.1, 0.2, 0.3, 0.4], []),
+        ("glucose", [35, 30, 28, 22, 18], []),
+        ("glucose", [140, 110, 80, 45, 22], [140, 110, 80, 45, 22]),
+        ("glucose", [140, 110, 11, 120], [140, 110, 120]),
+        ("creatinine", [20, 22, 24, 28, 30], []),
+        ("pao2", [45, 38, 30, 14, 12, 22], []),
+    ],
+)
+def test_a_column_with_no_unit_is_kept_or_refused_as_a_whole(tmp_path, channel, given, kept, long):
+    header, name = ("channel,value", f"{channel},") if long else (channel, "")
+    rows = "".join(f"{n}:00,{name}{number}\n" for n, number in enumerate(given))
+    result = read(tmp_path, f"time,{header}\n{rows}")
+    assert [value for one in result.recordings for value in series(one, channel)] == kept
+    assert result.account.left_out.total() == len(given) - len(kept)
+    assert "unit" in result.problems[0]
