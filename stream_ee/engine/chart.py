@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Bound, Stay
-from stream_ee.clinical.time import SECOND, Millis
+from stream_ee.clinical.time import FOREVER, SECOND, Millis
 from stream_ee.engine.columns import Columns
 from stream_ee.engine.stays import LONGEST_GAP, Span, find_spans
 from stream_ee.events.inputs import Admission, ChartEvent, Discharge, Marker, Reading, Void
@@ -37,6 +37,7 @@ class _Snapshot(BaseModel):
     bounds: list[tuple[Place, Bound]]
     revisions: list[tuple[Place, Past]]
     second_best: list[Place] = []
+    forgotten: Millis = -FOREVER
     notes: list[tuple[Admission | Discharge | Marker, Millis | None]]
 
 
@@ -128,6 +129,7 @@ class Chart:
             bounds=list(self.bounds.items()),
             revisions=list(self._revisions.pasts.items()),
             second_best=list(self._revisions.second_best),
+            forgotten=self._revisions.forgotten,
             notes=list(self._notes.items()),
         )
         return rest.model_dump_json().encode()
@@ -144,6 +146,7 @@ class Chart:
         chart.bounds.update(rest.bounds)
         chart._revisions.pasts.update(rest.revisions)
         chart._revisions.second_best = dict.fromkeys(rest.second_best)
+        chart._revisions.forgotten = rest.forgotten
         return chart
 
     def _read(self, reading: Reading, force: bool) -> Added | None:
@@ -189,9 +192,10 @@ class Chart:
                 f"More than {MOST_VALUES_A_SECOND} values are timed within one second. "
                 "Make the device send less often."
             )
-        keys = ((reading.time, self._index[name]) for name in reading.values)
-        pasts = map(self._revisions.pasts.get, keys)
-        if any(past and len(past.earlier) >= MOST_CORRECTIONS for past in pasts):
+        versions = (
+            self._revisions.most_versions(reading.time, self._index[n]) for n in reading.values
+        )
+        if self._revisions.pasts and any(each >= MOST_CORRECTIONS for each in versions):
             raise InputError(
                 f"One value was corrected {MOST_CORRECTIONS} times. Has the device's clock stopped?"
             )

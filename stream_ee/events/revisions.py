@@ -1,6 +1,6 @@
 """Tells a correction from a message that was merely delivered again, live and in files alike."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -8,7 +8,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.rivals import Rival, choose
 from stream_ee.clinical.stay import Bound
-from stream_ee.clinical.time import Millis, iso
+from stream_ee.clinical.time import FOREVER, Millis, iso
 from stream_ee.events.inputs import Reading
 
 Place: TypeAlias = tuple[Millis, int]
@@ -44,10 +44,13 @@ class Revisions:
     def __init__(self, profile: Profile) -> None:
         self._profile, self._index = profile, profile.index
         self.pasts: dict[Place, Past] = {}
+        """A second-best source has a past of its own, under the complement of the position."""
         self.bounds: dict[Place, Bound] = {}
         """The values that are limits."""
         self.second_best: dict[Place, None] = {}
         """The latest values to come from a second-best source, in order of arrival."""
+        self.forgotten: Millis = -FOREVER
+        """Up to this time, a value that is not among them may be second best too."""
 
     def new_in(self, reading: Reading, there: Mapping[int, float], force: bool) -> Reading | None:
         """The part of a reading that changes something, if any does.
@@ -60,10 +63,14 @@ class Revisions:
         new, overtaken = set(), None
         for name, value in sent.items():
             key = time, self._index[name]
-            past = self.pasts.get(key) or Past()
+            rank = int(name not in reading.second_best)
+            past = self.pasts.get(_of_rank(key, rank)) or Past()
             same = (value, bounds.get(name)) == (there.get(key[1]), self.bounds.get(key))
-            if not force and key[1] in there and self._gives_way(reading, name, there[key[1]]):
-                continue
+            # A cuff's value is no correction of the arterial line's, but its rival.
+            if key[1] in there and (other := self._rank_at(key, rank)) != rank:
+                if not force and self._gives_way(name, value, rank, Rival(there[key[1]], other)):
+                    continue
+                same = False
             if past.is_newer(reading.corrected) or (force and not same):
                 new.add(name)
             elif not same and value not in past.earlier:
@@ -83,35 +90,44 @@ class Revisions:
         time = reading.time
         for name in (*reading.values, *reading.withdrawn):
             key = time, self._index[name]
-            if key[1] in there or name in reading.withdrawn or reading.corrected is not None:
-                past = self.retire(key, there.get(key[1]))
+            rank = int(name not in reading.second_best)
+            if key[1] in there:
+                self.retire(key, there[key[1]], [self._rank_at(key, rank)])
+            if name in reading.withdrawn or reading.corrected is not None:
+                past = self.pasts.setdefault(_of_rank(key, rank), Past())
                 if name in reading.withdrawn:
                     past.earlier.add(None)
                 if past.is_newer(reading.corrected):
                     past.corrected = reading.corrected
-            if name in reading.second_best:
+            if not rank:
                 self.second_best[key] = None
                 if len(self.second_best) > _REMEMBERED:
-                    del self.second_best[next(iter(self.second_best))]
+                    del self.second_best[oldest := next(iter(self.second_best))]
+                    self.forgotten = max(self.forgotten, oldest[0])
         for name, bound in (reading.bounds or {}).items():
             self.bounds[time, self._index[name]] = bound
 
-    def retire(self, key: Place, value: float | None) -> Past:
-        past = self.pasts.setdefault(key, Past())
-        if value is not None:
-            past.earlier.add(value)
+    def retire(self, key: Place, value: float, ranks: Iterable[int] = (0, 1)) -> None:
+        """The value no longer stands, and sources of these ranks cannot send it again."""
+        for rank in ranks:
+            self.pasts.setdefault(_of_rank(key, rank), Past()).earlier.add(value)
         self.bounds.pop(key, None)
         self.second_best.pop(key, None)
-        return past
 
-    def _gives_way(self, reading: Reading, name: str, standing: float) -> bool:
-        """A cuff's value is no correction of the arterial line's, but its rival."""
-        key, marks = (reading.time, self._index[name]), self.second_best
-        rank, other = int(name not in reading.second_best), int(key not in marks)
-        may_be_forgotten = other and len(marks) >= _REMEMBERED and key[0] <= next(iter(marks))[0]
-        if rank == other or may_be_forgotten:
-            return False
-        if name in reading.withdrawn:
-            return rank < other
-        rivals = Rival(standing, other), Rival(reading.values[name], rank)
-        return choose(self._profile, name, rivals) == 0
+    def most_versions(self, time: Millis, channel: int) -> int:
+        pasts = (self.pasts.get(_of_rank((time, channel), rank)) for rank in (0, 1))
+        return max(len(past.earlier) if past else 0 for past in pasts)
+
+    def _rank_at(self, key: Place, if_forgotten: int) -> int:
+        if key in self.second_best:
+            return 0
+        return if_forgotten if key[0] <= self.forgotten else 1
+
+    def _gives_way(self, name: str, value: float | None, rank: int, standing: Rival) -> bool:
+        if value is None:
+            return rank < standing.rank
+        return choose(self._profile, name, [standing, Rival(value, rank)]) == 0
+
+
+def _of_rank(key: Place, rank: int) -> Place:
+    return key if rank else (key[0], ~key[1])

@@ -11,7 +11,7 @@ from stream_ee.events.inputs import Discharge, Marker, Void
 from tests.cluster.workers import Workers
 from tests.formats.fhir.resources import bundle, encounter, observation
 from tests.processes import Receiver, free_port, until
-from tests.sources.hl7.feed import adt, oru
+from tests.sources.hl7.feed import adt, obx, oru
 from tests.web.site import ALERT, LOW, START, WELL, admitted, readings
 
 SEPTIC = WELL | {"hr": ALERT}
@@ -115,6 +115,27 @@ def test_a_beds_readings_find_their_patient_whichever_worker_hears_of_each(clust
     send_hl7(b, adt("A01", second, 10.5))
     assert heart_rates(a, first) == list(range(71, 81))
     assert heart_rates(a, second) == list(range(81, 91))
+
+
+def test_a_merge_hands_an_alert_to_the_worker_that_owns_the_surviving_id(cluster, pager):
+    a, b = cluster.all
+    retired, kept = subject_of(a), subject_of(b)
+    send_hl7(a, adt("A01", retired, 0, "ICU^9^A"))
+    send_hl7(a, oru(retired, 1, 80, obx("2823-3^^LN", 8.5), bed="ICU^9^A"))
+    (alert,) = a.get("alerts", subject=retired)["items"]
+    send_hl7(b, adt("A40", kept, 2, "", f"MRG|{retired}"))
+    cluster.agree()
+    assert a.post(f"alerts/{alert['id']}/acknowledge").status_code == 204
+    for worker in a, b:
+        (shown,) = until(lambda worker=worker: worker.tiles()[kept]["alerts"])
+        assert shown["id"] == alert["id"]
+        assert not worker.daemon.engine_of(retired).alerts.open.get((retired, "deterioration"))
+
+    def told():
+        sent = list(pager.accepted.values())
+        return [each["type"] for each in sent if each["data"]["subject"] in (retired, kept)]
+
+    assert until(lambda: told()[1:] and told()) == ["alert.raised", "alert.acknowledged"]
 
 
 def test_a_fhir_result_is_withdrawn_through_another_worker_than_took_it(cluster):

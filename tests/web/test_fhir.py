@@ -9,7 +9,15 @@ from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import DAY, HOUR, MINUTE, iso
 from stream_ee.events.inputs import Discharge, Reading
 from stream_ee.store.rows import journal_of
-from tests.formats.fhir.resources import bundle, encounter, measured, observation, valid
+from tests.formats.fhir.resources import (
+    administration,
+    bundle,
+    concept,
+    encounter,
+    measured,
+    observation,
+    valid,
+)
 from tests.web.site import ALERT, START, WELL, readings
 
 pytestmark = pytest.mark.slow
@@ -278,3 +286,96 @@ def test_risks_are_valid_labelled_hidden_in_shadow_and_never_low_when_stale(site
     rest = site.client().get(page["link"][1]["url"]).json()
     assert (page["total"], len(page["entry"]), len(rest["link"])) == (3, 2, 1)
     assert site.client().get(rest["entry"][0]["fullUrl"]).json() == found["stale"]
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        "identifier=urn:lab|{id}",
+        "identifier={id}",
+        "identifier=urn:lab%7C{id}&patient={id}",
+        "_id={id}-k",
+        "subject=Patient/{id}&code=http://loinc.org|2524-7&date=eq{time}",
+    ],
+)
+@pytest.mark.parametrize("in_a_bundle", [True, False])
+def test_a_conditional_delete_withdraws_what_it_finds(patient, search, in_a_bundle):
+    identifier = [{"system": "urn:lab", "value": patient.id}]
+    patient.post(patient.has("lactate", 12, id="k", identifier=identifier), patient.has("hr", 80))
+    url = f"Observation?{search.format(id=patient.id, time=iso(T))}"
+    if in_a_bundle:
+        entry = {"request": {"method": "DELETE", "url": url}}
+        patient.post({"resourceType": "Bundle", "type": "transaction", "entry": [entry]})
+    else:
+        assert patient.site.client().delete(f"/fhir/{url}").status_code == 200
+    assert (patient.values("lactate"), patient.values("hr")) == ([], [80])
+
+
+def test_a_delete_that_is_not_understood_or_names_another_patient_takes_nothing(patient):
+    patient.post(patient.has("lactate", 12, id="k", identifier=[{"value": patient.id}]))
+    for search, status in ("status=final", 422), ("patient=other", 200):
+        url = f"/fhir/Observation?identifier={patient.id}&{search}"
+        assert patient.site.client().delete(url).status_code == status
+    assert patient.site.client().delete("/fhir/Observation").status_code == 422
+    assert patient.site.client("viewer").delete(f"/fhir/Observation/{patient.id}-k").is_error
+    assert patient.values("lactate") == [12]
+    assert patient.site.client().delete(f"/fhir/Observation/{patient.id}-k").status_code == 200
+    assert patient.values("lactate") == []
+
+
+def test_an_infusion_ends_when_its_record_says_so_and_can_be_taken_back(patient):
+    rate = {"rateQuantity": {"value": 0.2, "code": "ug/(kg.min)"}}
+
+    def given(status, end=None):
+        return administration(patient.id, "Noradrenaline", T - HOUR, end, status, **rate)
+
+    patient.post(given("in-progress", T))
+    assert patient.values("noradrenaline") == [0.2]
+    patient.post(given("completed", T - MINUTE), given("completed", T))
+    assert patient.values("noradrenaline") == [0.2, 0]
+    assert patient.chart.columns.newest == T
+    patient.post(given("entered-in-error"))
+    assert patient.values("noradrenaline") == []
+
+
+def test_a_drug_is_found_through_its_medication_and_a_rate_may_be_a_ratio(patient):
+    ratio = {"numerator": {"value": 480, "code": "ug"}, "denominator": {"value": 1, "code": "h"}}
+    dose = administration(patient.id, "", T, None, "in-progress", rateRatio=ratio)
+    del dose["medicationCodeableConcept"]
+    rxnorm = concept("7512", "http://www.nlm.nih.gov/research/umls/rxnorm")
+    drug = {"resourceType": "Medication", "id": "m", "code": rxnorm}
+    patient.post(bundle(dose | {"medicationReference": {"reference": "Medication/m"}}, drug))
+    patient.post(administration(patient.id, "Meropenem", T - HOUR, T))
+    patient.post(administration(patient.id, "Meropenem", T - MINUTE, status="not-done"))
+    assert (patient.values("noradrenaline_per_min"), patient.values("antibiotic")) == ([8], [1])
+
+
+@pytest.mark.parametrize("filler", [0, 100])
+def test_one_number_from_two_systems_is_two_patients(patient, filler):
+    def of(system, value):
+        subject = {"identifier": {"system": system, "value": patient.id}}
+        return bundle(*[patient.has("hr", value, subject=subject)] * (1 + filler))
+
+    patient.post(of("https://north.example/mrn", 70), of("https://south.example/mrn", 120))
+    other = Patient(patient.site)
+    other.id = f"{patient.id}@SOUTH.EXAMPLE/MRN"
+    assert (patient.values("hr"), other.values("hr")) == ([70], [120])
+
+
+def test_an_emergency_visit_within_an_admission_does_not_end_it_in_any_order(shared_site):
+    for step in 1, -1:
+        patient = Patient(shared_site)
+        visits = encounter(patient.id, START), encounter(patient.id, T - HOUR, T, "EMER")
+        patient.post(*visits[::step])
+        assert [span.discharged for span in patient.chart.spans] == [False]
+
+
+def test_a_critical_result_with_an_unknown_code_tells_someone(patient):
+    unknown = {"code": concept("1994-3", display="Ionised calcium")}
+    low = {"interpretation": [concept("LL", "urn:flags")]}
+    patient.post(patient.has("hr", 80), patient.has("lactate", 0.6, **unknown))
+    assert patient.site.tiles()[patient.id]["alerts"] == []
+    patient.post(patient.has("lactate", 0.6, **unknown, **low))
+    (alert,) = patient.site.tiles()[patient.id]["alerts"]
+    assert alert["condition"] == "uncharted"
+    assert alert["reasons"][0].startswith("Ionised calcium: 0.6 mmol/L is flagged as critical")

@@ -101,6 +101,10 @@ class _Reader:
 
     def _add(self, part: int, position: int, result: Result) -> None:
         own = self._parts[part]
+        withdraws = result.status == ResultStatus.WITHDRAWN
+        if withdraws:
+            text = "the resource was cancelled or entered in error, and is left out"
+            self._report(part, position, Problem("withdrawn", text))
         try:
             changed = self._versions.add(result)
         except Refusal as refusal:
@@ -108,10 +112,6 @@ class _Reader:
                 self._report(part, position, Problem(refusal.code, refusal.text))
             own.leave_out(refusal.code, len(result.values))
             return
-        withdraws = result.status == ResultStatus.WITHDRAWN
-        if withdraws:
-            text = "the resource was cancelled or entered in error, and is left out"
-            self._report(part, position, Problem("withdrawn", text))
         if changed and result.subject:
             self._first_seen.setdefault((result.subject, result.time), (part, position))
         if withdraws or not changed:

@@ -87,7 +87,7 @@ def with_movement(movements: Movements, new: Movement, has_stay: bool = False) -
             return _in_order([*kept, new])
     is_last = not any(each.time > new.time for each in counted)
     # A departure from the unit may overtake the admission that it follows.
-    if was_inside or (has_stay and is_last) or new.visit.names_our_unit:
+    if was_inside or (has_stay and is_last) or new.inside or new.visit.names_our_unit:
         return _in_order([*movements, _leaving(new)])
     return movements
 

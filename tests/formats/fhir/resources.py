@@ -84,3 +84,22 @@ def resources_of(recording, profile, shift=0):
 
 def bundle_of(recording, profile, shift=0):
     return bundle(*resources_of(recording, profile, shift), kind="transaction")
+
+
+def concept(code, system=LOINC, display=None):
+    return {
+        "coding": [{"system": system, "code": code} | ({"display": display} if display else {})]
+    }
+
+
+def administration(patient, drug, start, end=None, status="completed", **dosage):
+    period = {"start": iso(start)} | ({"end": iso(end)} if end else {})
+    return {
+        "resourceType": "MedicationAdministration",
+        "id": f"{patient}-{start}",
+        "status": status,
+        "medicationCodeableConcept": {"text": drug},
+        "subject": {"reference": f"Patient/{patient}"},
+        "effectivePeriod": period,
+        "dosage": dosage,
+    }

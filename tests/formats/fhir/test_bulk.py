@@ -130,7 +130,7 @@ SAMPLES = {
     "Observation-satO2": {"spo2": 95},
     "Observation-f202": "entered in error",
     "Observation-f203": "no effectiveDateTime",
-    "Observation-ekg": "no channel has these codes: 131328",
+    "Observation-ekg": "no channel has these codes: 131329",
 }
 
 

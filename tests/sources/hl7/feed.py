@@ -1,6 +1,7 @@
 """A hospital's messages, and a daemon in this process that takes them over a real socket."""
 
 import itertools
+import re
 from contextlib import asynccontextmanager, closing
 
 import hl7
@@ -10,6 +11,8 @@ from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import HOUR, MINUTE
 from stream_ee.daemon.daemon import open_daemon
 from stream_ee.daemon.settings import Settings
+from stream_ee.engine.parts import WAIT
+from stream_ee.events.inputs import Entry, Tick
 from stream_ee.formats.hl7.times import write_time
 from stream_ee.store.census import Census
 from tests.processes import eventually, free_port
@@ -77,6 +80,14 @@ class Unit:
         """The bed of each subject with an open stay."""
         return {name: self.census.chart(name).spans[-1].bed for name in self.daemon.store.active()}
 
+    async def changes(self):
+        """Each change of an alert, once the rules have stopped waiting for a reading's parts."""
+        await self.daemon.processor.record([Entry(now() + WAIT, Tick())])
+        return self.rows("SELECT subject, condition, kind FROM changes ORDER BY seq")
+
+    def refusals(self):
+        return " ".join(reason for (reason,) in self.rows("SELECT reason FROM refusals"))
+
     def rows(self, query):
         return self.daemon.store.db.execute(query).fetchall()
 
@@ -91,3 +102,27 @@ async def unit(folder, tls=None, **settings):
             reader, writer = await open_hl7_connection("127.0.0.1", port, ssl=tls)
             with closing(writer):
                 yield Unit(daemon, port, reader, writer)
+
+
+def of_visit(message, number="", patient_class="I", came_from=""):
+    """The message with a visit number in PV1-19, a class in PV1-2 and a prior place in PV1-6."""
+
+    def changed(found):
+        return f"PV1|1|{patient_class}|{found[1]}|||{came_from}{'|' * 13}{number}"
+
+    return re.sub(r"PV1\|1\|I\|([^\r]*)", changed, message)
+
+
+def from_authority(message, authority):
+    return message.replace("^^^GENERAL^MR", f"^^^{authority}^MR")
+
+
+def rxa(drug, amount, unit, start, end=None, status="CP", action="A", per=""):
+    until = "" if end is None else at(end)
+    return f"RXA|0|1|{at(start)}|{until}|{drug}|{amount}|{unit}|||||{per}{'|' * 8}{status}|{action}"
+
+
+def ras(patient, minute, *segments, bed="ICU^4^B"):
+    return "\r".join(
+        [header("RAS^O17", minute), pid(patient), f"PV1|1|I|{bed}", "ORC|RE", *segments]
+    )

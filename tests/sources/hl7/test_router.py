@@ -17,12 +17,6 @@ from tests.sources.hl7.feed import BIRTH, NAME, START, STREET, adt, obx, oru, un
 LACTATE, WARD = "32693-4^^LN", "WARD7^1^A"
 
 
-@pytest.fixture
-async def icu(tmp_path):
-    async with unit(tmp_path) as running:
-        yield running
-
-
 async def test_a_stay_runs_from_the_transfer_in_to_the_transfer_out(icu):
     await icu.send(adt("A01", "a", 0, WARD), oru("a", 1, 70, bed=WARD), adt("A08", "a", 2))
     assert icu.rows("SELECT * FROM subjects") == icu.rows("SELECT * FROM hl7_movements") == []
