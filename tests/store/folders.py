@@ -12,9 +12,9 @@ from stream_ee.store.users import User, Users, new_token, token_hash
 from tests.engine.ward import CALM, MIDNIGHT, plain_pipeline
 
 
-def released_folder(root):
-    """Unpacks a folder of format 1. Beside it lie its exports of that time, and a user's token."""
-    with tarfile.open(Path(__file__).with_name("format1") / "folder.tar.xz") as archive:
+def released_folder(root, format=1):
+    """Unpacks a folder that a release wrote. Beside it lie its exports of that time."""
+    with tarfile.open(Path(__file__).with_name(f"format{format}") / "folder.tar.xz") as archive:
         archive.extractall(root, filter="tar")
     (root / "data").chmod(0o700)
     return root / "data"
