@@ -223,11 +223,13 @@ class Engine:
                 if staleness.refused:
                     return False
                 staleness.refused, out.subjects[name] = reason, subject
-            case Uncharted(subject=None, reason=reason):
-                return uncharted.tell(self.alerts, None, reason, now)
-            case Uncharted(subject=str(name), reason=reason):
+            case Uncharted(subject=None, reasons=reasons):
+                return uncharted.tell(self.alerts, None, reasons, now)
+            case Uncharted(subject=str(name), reasons=reasons):
                 subject = self.subjects[name]
-                if subject.view.discharged or not uncharted.tell(self.alerts, subject, reason, now):
+                if subject.view.discharged or not uncharted.tell(
+                    self.alerts, subject, reasons, now
+                ):
                     return False
                 self._no_data.expect(subject, now)
                 out.subjects[name] = subject

@@ -1,33 +1,37 @@
 """When someone is told of a value that might have paged, and that is on no chart."""
 
+from collections.abc import Iterable
+
 from stream_ee.clinical.time import HOUR, Millis
 from stream_ee.engine.active_alerts import ActiveAlerts
 from stream_ee.engine.alert import Alert, Evidence
 from stream_ee.engine.subject import Subject
+from stream_ee.events.problem import MOST_REASONS
 
 QUIET = 6 * HOUR
 """An acknowledged alert stays open this long after its last page, as a monitor repeats itself."""
 
-_MOST_REASONS = 10
 
-
-def tell(alerts: ActiveAlerts, subject: Subject | None, reason: str, now: Millis) -> bool:
-    """Page, unless the open alert is already about the same thing. Says whether it was news."""
-    if "deterioration" in alerts.shadow:
-        return False
+def tell(
+    alerts: ActiveAlerts, subject: Subject | None, reasons: Iterable[str], now: Millis
+) -> bool:
+    """Page, unless the open alert is already about the same things. Says whether it was news."""
     alert = alerts.open.get((subject.name if subject else None, "uncharted"))
-    if alert is None:
-        alerts.begin(subject, "uncharted", Evidence(now, (reason,)), now)
-        return True
-    told = alert.current.reasons
-    if alert.known or len(told) >= _MOST_REASONS or _about(reason) in map(_about, told):
+    told = alert.current.reasons if alert else ()
+    known = set(map(_about, told))
+    new = {_about(each): each for each in reasons if _about(each) not in known}
+    if not new or len(told) >= MOST_REASONS or "deterioration" in alerts.shadow:
         return False
-    evidence = Evidence(now, (reason, *told))
-    if subject:
-        alerts.update(alert, subject, evidence)
+    evidence = Evidence(now, (*new.values(), *told))
+    if alert is None:
+        alerts.begin(subject, "uncharted", evidence, now)
+    elif alert.known:
+        return False
     else:
         alert.latest = evidence
-    alerts.escalate(alert, now, "another value is not on the chart")
+        if subject:
+            alerts.update(alert, subject)
+        alerts.escalate(alert, now, "another value is not on the chart")
     return True
 
 

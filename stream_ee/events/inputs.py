@@ -137,11 +137,11 @@ class Unusable(_Event):
 
 
 class Uncharted(_Event):
-    """A value that might have paged could not be charted. Its subject may not be known."""
+    """Values that might have paged could not be charted. Their subject may not be known."""
 
     type: Literal["uncharted"] = "uncharted"
     subject: str | None
-    reason: str
+    reasons: tuple[str, ...]
 
 
 class Retirement(_Event):

@@ -14,6 +14,9 @@ NO_FAULT = frozenset(
 )
 """The codes of what a sound feed sends all the time, and is of no use here."""
 
+MOST_REASONS = 50
+"""For one alert."""
+
 _FROM_A_LOOSE_SENSOR = "implausible", "missing", "not_a_number", "other_site"
 
 
@@ -65,6 +68,12 @@ def is_critical(profile: Profile, name: str | None, number: float) -> bool:
 
 
 def uncharted(subject: str | None, problems: Iterable[Problem]) -> list[Uncharted]:
-    """The events that tell someone of the values that might have paged."""
-    reasons = dict.fromkeys(each.critical for each in problems if each.critical)
-    return [Uncharted(subject=subject, reason=reason) for reason in list(reasons)[:20]]
+    """The event that tells someone of the values that might have paged, if any might."""
+    reasons = tuple(dict.fromkeys(each.critical for each in problems if each.critical))
+    return [Uncharted(subject=subject, reasons=reasons[:MOST_REASONS])] if reasons else []
+
+
+def at_bed(problems: Iterable[Problem], bed: str) -> list[Problem]:
+    """For values with no subject, since the same test from another bed is news."""
+    where = f" in {bed.replace('^', ' ').replace(':', ' ')}: "
+    return [p._replace(critical=p.critical.replace(": ", where, 1)) for p in problems if p.critical]

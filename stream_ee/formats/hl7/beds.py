@@ -47,8 +47,8 @@ def split_at_bedside(profile: Profile, reading: Reading) -> tuple[Reading | None
 
 def why_held(there: set[str], named: str | None, bed: str) -> str:
     if named:
-        return f"it has another id than the patient whom ADT puts in the bed {bed}"
-    return f"ADT puts {'two patients' if there else 'nobody'} in the bed {bed} at its time"
+        return f"its monitor has the id of another patient than the one in the bed {bed}"
+    return f"{'two patients were' if there else 'nobody was'} admitted to the bed {bed} at its time"
 
 
 def held(profile: Profile, reading: Reading, text: str) -> list[Problem]:

@@ -15,7 +15,7 @@ from stream_ee.clinical.time import Millis
 from stream_ee.engine.handover import handover
 from stream_ee.events.ids import PatientId, PatientIds, kept_apart
 from stream_ee.events.inputs import Discharge, Event, Marker, Reading, Unusable
-from stream_ee.events.problem import Problem, uncharted
+from stream_ee.events.problem import Problem, at_bed, uncharted
 from stream_ee.formats.hl7 import beds, movements
 from stream_ee.formats.hl7.mapping import AdtEvent, Merge
 from stream_ee.formats.hl7.movements import Movements, Occupancy
@@ -56,7 +56,7 @@ class Router:
         except Refusal as refusal:
             lost = [p for each in readings for p in beds.held(self._profile, each, refusal.text)]
             error = Problem(refusal.code, refusal.text)
-            return RoutingPlan(events=[*uncharted(None, lost)], problems=[error], error=error)
+            return RoutingPlan(events=_told(None, lost, bed), problems=[error], error=error)
         markers = [each.model_copy(update={"subject": named}) for each in results.markers]
         if not (is_here or (named and census.has_stay(named))):
             # A result may come back after its patient has left.
@@ -73,7 +73,7 @@ class Router:
             if plan.subject and census.has_stay(plan.subject):
                 plan.events.append(Unusable(subject=plan.subject, reason=plan.error.text))
         plan.problems += results.problems
-        plan.events += uncharted(plan.subject, results.problems + results.unused)
+        plan.events += _told(plan.subject, results.problems + results.unused, bed)
         if results.id and any(getattr(event, "subject", None) == named for event in plan.events):
             self._claim(plan, ids, results.id)
         return plan
@@ -177,7 +177,7 @@ class Router:
             # Whoever is in the bed is the one whom nobody is watching.
             if occupant := beds.owner(there, None):
                 plan.events.append(Unusable(subject=occupant, reason=text))
-            plan.events += uncharted(occupant, beds.held(self._profile, bedside, text))
+            plan.events += _told(occupant, beds.held(self._profile, bedside, text), bed)
 
     def _move(
         self, plan: RoutingPlan, subject: str, old: Movements, new: Movements, now: Millis
@@ -233,6 +233,10 @@ class Router:
         plan.events += sorted(given, key=lambda each: each.time)
         plan.writes.append(partial(self._census.reassign, changes))
         return taken
+
+
+def _told(subject: str | None, problems: list[Problem], bed: str) -> list[Event]:
+    return [*uncharted(subject, problems if subject else at_bed(problems, bed or "an unknown bed"))]
 
 
 def _notes_to_send(subject: str, old: Movements, new: Movements) -> tuple[list[Event], list[Event]]:

@@ -3,11 +3,11 @@
 import { signOut } from "./api.js";
 import { button, h, show } from "./dom.js";
 import { shape } from "./level.js";
-import { live, now, waiting } from "./live.js";
+import { live, now, unanswered, waiting } from "./live.js";
 import { soundState, toggleSound } from "./sound.js";
 import { wardAddress } from "./units.js";
-import { answering } from "./verdict.js";
-import { CONDITIONS, clock, count, readable } from "./words.js";
+import { answering, reasonsOf } from "./verdict.js";
+import { ALERTS, CONDITIONS, alertState, clock, count, readable } from "./words.js";
 
 const WARN_BEFORE_MS = 30 * 60_000;
 const SOUND = { on: "Sound on", off: "Sound off", blocked: "Click to allow sound" };
@@ -96,11 +96,9 @@ const banners = ({ fault, gap, broker_down, uncharted, failing, unplaced }) => [
       `Check on subjects in person. If this lasts, tell whoever looks after stream-ee: ${gap}.`,
     ),
   uncharted &&
-    banner(
-      "A critical value is on no chart",
-      (uncharted.latest ?? uncharted).reasons.map((reason) => `${readable(reason)}. `),
-      answering(uncharted),
-    ),
+    (unanswered(uncharted)
+      ? banner(ALERTS.uncharted, reasonsOf(uncharted), answering(uncharted))
+      : notice(`${ALERTS.uncharted}, ${alertState(uncharted)}. `, reasonsOf(uncharted))),
   failing.length > 0 &&
     notice(
       `Notifications are not reaching ${failing.join(", ")}. `,

@@ -10,7 +10,7 @@ import { canAct, live } from "./live.js";
 import { refusalListing } from "./refusals.js";
 import { buttons, circlesOf, heading, isThinned, latestValues, legendOf } from "./stay.js";
 import { voidSpan } from "./typing.js";
-import { faultCards, verdictCard } from "./verdict.js";
+import { faultCards, unchartedCard, verdictCard } from "./verdict.js";
 import { CONDITIONS } from "./words.js";
 
 const EVERY_MS = 1500;
@@ -77,6 +77,7 @@ export function subjectView(main, parameters, signal) {
     show(head, heading(course), buttons(course, tile));
     show(
       cards,
+      unchartedCard(tile),
       Object.keys(CONDITIONS).map((c) => verdictCard(course, tile, c)),
       faultCards(course, tile),
     );

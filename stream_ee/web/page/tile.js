@@ -81,7 +81,7 @@ function technical(tile) {
   const uncharted = tile.alerts.find((alert) => alert.condition === "uncharted");
   return [
     !tile.monitored && "Not monitored",
-    uncharted && `Not charted: ${(uncharted.latest ?? uncharted).reasons[0].split(". ")[0]}`,
+    uncharted && `${readable((uncharted.latest ?? uncharted).reasons[0].split(". ")[0])}. Not charted`,
     quiet &&
       (tile.silent
         ? `No data${since(tile)}`

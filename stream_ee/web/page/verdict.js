@@ -113,32 +113,32 @@ export const answering = (alert) => [
     ],
 ];
 
+const card = (title, text, more) =>
+  h(
+    "section.card.technical.is-fault",
+    { "aria-label": title, "data-key": title, tabindex: -1 },
+    h("h2", shape("fault"), title),
+    h("p", text),
+    more && h("footer", more),
+  );
+
+export const reasonsOf = (alert) =>
+  (alert.latest ?? alert).reasons.map((reason) => `${readable(reason)}. `);
+
+export function unchartedCard(tile) {
+  const alert = tile?.alerts.find((each) => each.condition === "uncharted");
+  const advice = "No level or score uses it. Look it up at its source.";
+  return alert && card(ALERTS.uncharted, [reasonsOf(alert), advice], answering(alert));
+}
+
 export function faultCards(course, tile) {
   const quiet = tile?.alerts.find((alert) => alert.condition === "no_data");
-  const uncharted = tile?.alerts.find((alert) => alert.condition === "uncharted");
   const stuck = course.channels.map((trace) => trace.latest).filter((value) => value.stuck_since);
-  const card = (title, text, more) =>
-    h(
-      "section.card.technical.is-fault",
-      { "aria-label": title, "data-key": title, tabindex: -1 },
-      h("h2", shape("fault"), title),
-      h("p", text),
-      more && h("footer", more),
-    );
   return [
     tile?.monitored === false &&
       card(
         "Not monitored",
         "This subject's readings may not be scored just now, and no alert raised. Check in person.",
-      ),
-    uncharted &&
-      card(
-        ALERTS.uncharted,
-        [
-          (uncharted.latest ?? uncharted).reasons.map((reason) => `${readable(reason)}. `),
-          "No level or score uses it. Look it up at its source.",
-        ],
-        answering(uncharted),
       ),
     quiet &&
       card(

@@ -41,7 +41,7 @@ def test_a_file_is_read_as_the_listener_would(tmp_path, saved):
     recordings, (problem,) = read_file(path, HUMAN)
     assert values(recordings) == {"real": {10: {"hr": 70}, 20: {"lactate": 2}}}
     assert (recordings[0].bed, recordings[0].demographics.sex) == ("4B", "female")
-    assert "nobody in the bed ICU^4^B" in problem
+    assert "nobody was admitted to the bed ICU^4^B" in problem
 
 
 def test_a_folder_with_a_file_for_each_message_is_one_feed(tmp_path):

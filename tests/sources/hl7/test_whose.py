@@ -163,8 +163,9 @@ async def test_a_critical_value_from_an_empty_bed_tells_someone_but_a_loose_lead
     await icu.send(high_potassium(None, 2))
     assert await icu.changes() == [(None, "uncharted", "raised")]
     (reason,) = icu.daemon.engine.alerts.open[None, "uncharted"].current.reasons
-    assert "potassium: 8.5 mmol/L is critical" in reason
-    assert "ICU^4^B" in reason
+    assert reason.startswith("potassium in ICU 4 B: 8.5 mmol/L is critical")
+    await icu.send(high_potassium(None, 3), high_potassium(None, 3, bed="ICU^5^A"))
+    assert await icu.changes() == [(None, "uncharted", "raised"), (None, "uncharted", "escalated")]
 
 
 @pytest.mark.parametrize("flag", "TD")
