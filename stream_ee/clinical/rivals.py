@@ -29,6 +29,9 @@ def choose(profile: Profile, channel: str, rivals: Sequence[Rival]) -> int:
     A loose sensor loses, and then a second-best source. Among equals the value that passes more
     limits of deterioration stands, and then the higher, since sensors mostly fail low.
     """
+    best = [position for position, each in enumerate(rivals) if each.rank]
+    if len(best) == 1 and not may_be_loose(channel, rivals[best[0]].value):
+        return best[0]
     highest = max(value for value, _ in rivals)
     rules = [rule for rule in profile.deterioration.values() if rule.channel == channel]
 

@@ -25,6 +25,8 @@ def one_for_each_channel(
     for each in values:
         by_channel[each.channel].append(each)
     for name, own in by_channel.items():
+        if len(own) == 1:
+            continue
         best = own.pop(choose(profile, name, [Rival(each.number, each.rank) for each in own]))
         for other in own:
             if profile.channels[name].kind == "amount" and other.rank == best.rank:

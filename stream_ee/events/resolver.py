@@ -16,6 +16,7 @@ from stream_ee.clinical.channel import Channel, Refusal
 from stream_ee.clinical.codes import Codes
 from stream_ee.clinical.profile import Named, Profile, blood_tests
 from stream_ee.clinical.terms import BLOOD_TESTS, CodeMeaning, Origin
+from stream_ee.clinical.units import unit_key
 from stream_ee.events.observation import ChannelValue, Observation, What
 from stream_ee.events.values import NOTHING, channel_for, read_quantity
 
@@ -34,6 +35,7 @@ class Resolver:
         # A feed repeats a few codes and words without end.
         self._meaning = lru_cache(4096)(self._find_meaning)
         self._origins = lru_cache(1024)(self._find_origins)
+        self._as_it_stands = lru_cache(1024)(self._find_plain_range)
         self._word = lru_cache(1024)(self._find_word)
 
     def channel(self, what: What) -> Named:
@@ -60,6 +62,9 @@ class Resolver:
         return [self.value(named, text, unit)]
 
     def value(self, named: Named, given: object, unit: str | None = None) -> ChannelValue:
+        least, greatest = self._as_it_stands(named.name, unit)
+        if type(given) is float and least <= given <= greatest:
+            return ChannelValue(named.name, named.rank, given)
         name = channel_for(self.profile, named.name, given, unit)
         try:
             number, bound = read_quantity(self.profile.channels[name], given, unit or None)
@@ -165,6 +170,13 @@ class Resolver:
                 if key in origin.second_best or key in origin.best:
                     return Named(name, int(key in origin.best))
         return named
+
+    def _find_plain_range(self, name: str, unit: str | None) -> tuple[float, float]:
+        """The numbers that need no converting and no second look, as nearly all do."""
+        channel = self.profile.channels[name]
+        return (
+            channel.as_it_stands if not unit or unit_key(unit) == unit_key(channel.unit) else (1, 0)
+        )
 
     def _find_origins(self, texts: tuple[str, ...]) -> list[tuple[str, Origin]]:
         return [pair for pair in self.profile.all_origins if pair[1].match(texts)] if texts else []

@@ -59,21 +59,18 @@ class Validator:
         issued: Millis | None = None,
     ) -> Reading | None:
         """None if nothing in it can be used."""
-        usual = self._as_it_stands
-        if not (withdraw or issued) and all(
-            name in usual
-            and type(each) in (float, int)
-            and usual[name][0] <= each <= usual[name][1]
-            for name, each in given.items()
-        ):
-            return (
-                Reading(
-                    subject=subject, time=time, values=given, corrected=corrected, replayed=replayed
-                )
-                if given
-                else None
+        plain, found = {}, []
+        for name, each in given.items():
+            usual = self._as_it_stands.get(name)
+            if usual and type(each) in (float, int) and usual[0] <= each <= usual[1]:
+                plain[name] = each
+            else:
+                found += self._values(name, each, problems)
+        if plain and not (found or withdraw or issued):
+            return Reading(
+                subject=subject, time=time, values=plain, corrected=corrected, replayed=replayed
             )
-        found = [v for name, each in given.items() for v in self._values(name, each, problems)]
+        found[:0] = [ChannelValue(name, 1, number) for name, number in plain.items()]
         values = one_for_each_channel(self.profile, found, [])
         withdrawn = [named for name in withdraw if (named := self._channel(name, problems))]
         if both := sorted(values.keys() & {name for name, _ in withdrawn}):
@@ -90,8 +87,8 @@ class Validator:
         try:
             if named is None:
                 raise Refusal("unknown_channel", "")
-            specimen, site = (_texts(more, *keys) for keys in (["specimen"], ["site", "device"]))
-            if specimen or site:
+            if not more.keys().isdisjoint(("specimen", "site", "device")):
+                specimen, site = _texts(more, "specimen"), _texts(more, "site", "device")
                 named = self.resolver.qualified(named, specimen, site)
             value, unit = _value_and_unit(given, named.name)
             if not isinstance(value, str):

@@ -99,6 +99,8 @@ def _label(concept: Concept) -> str:
 
 
 def _texts(*concepts: Concept | None) -> tuple[str, ...]:
+    if not any(concepts):
+        return ()
     texts = (
         text
         for concept in filter(None, concepts)

@@ -1,7 +1,7 @@
 """Reads an OBX segment, or the RXA of a dose, as an observation with a status."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -54,40 +54,31 @@ class OrderReader:
             [self._parents[p] for p in _above(obx) if p in self._parents] if self._parents else []
         )
 
-    def result(self, obx: Segment) -> Observation:
-        codes, name = _coded(obx.raw(3)[:_LONGEST], obx.separators, obx.encoding)
-        site = tuple(text for each in self.parents(obx) for text in _texts(each, 3, 20))
-        if obx.size > 17:
-            site += _texts(obx, 17, 20)
-        if "." in (path := obx.raw(4)[:_LONGEST]):
-            site += path, path.rpartition(".")[0]
-        is_coded = obx.raw(2) in ("CE", "CWE", "CNE")
-        return Observation(
-            What(codes, self._specimen, site),
-            f"{codes[0].code}^{name}^{codes[0].system}".strip("^")[:100],
-            _value(obx),
-            self._unit(obx, 6),
-            _texts(obx, 5) if is_coded else (),
-            bool(obx.raw(8)) and not _CRITICAL.isdisjoint(_flags(obx)),
-            name[:60],
+    def result(self, obx: Segment, parents: Sequence[Segment] = ()) -> Observation:
+        fields = [obx.raw(3), obx.raw(4), obx.raw(6), obx.raw(17), obx.raw(20)]
+        for each in parents:
+            fields += each.raw(3), each.raw(20)
+        text = obx.separators[0].join(fields)[: 10 * _LONGEST]
+        what, label, unit, name = _described(
+            text, obx.separators, obx.encoding, self._specimen, self._codes
         )
+        answer = _texts(obx, 5) if obx.raw(2) in ("CE", "CWE", "CNE") else ()
+        critical = bool(obx.raw(8)) and not _CRITICAL.isdisjoint(_flags(obx))
+        return Observation(what, label, _value(obx), unit, answer, critical, name)
 
     def dose(self, rxa: Segment) -> Observation:
         """RXA-12 makes the amount a rate: `H1` is each hour, and `M30` each half hour."""
-        codes, name = _coded(rxa.raw(5)[:_LONGEST], rxa.separators, rxa.encoding)
+        codes, name = _coded(rxa, 5)
         others = (_texts(each, 1 if each.name == "RXR" else 2) for each in self._order.drug)
-        drug = (*rxa.components(5, 5)[1::3], codes[0].code, *(t for ts in others for t in ts))
+        drug = _texts(rxa, 5) + tuple(text for texts in others for text in texts)
         amount = float(rxa.get(6)) if _PLAIN.fullmatch(rxa.get(6)) else None
-        unit = self._unit(rxa, 7)
+        unit = _unit(rxa, 7, self._codes)
         if (per := rxa.get(12)[:20]) and unit and "/" not in unit.replace("/kg", ""):
             counted = re.fullmatch(r"([SMHD])([1-9][0-9]{0,4})?", per.upper())
             unit += f"/{_PER[counted[1]] if counted else per.lstrip('/')}"
             amount = amount and amount / int((counted and counted[2]) or 1)
         label = f"{codes[0].code}^{name}".strip("^")[:100]
         return Observation(What(codes, drug=drug), label, amount, unit)
-
-    def _unit(self, row: Segment, field: int) -> str:
-        return _unit(self._codes, row.raw(field)[:_LONGEST], row.separators, row.encoding)
 
 
 def action(obx: Segment) -> Action:
@@ -114,23 +105,36 @@ def count_values(message: Hl7Message) -> int:
 
 
 def has_value(obx: Segment) -> bool:
-    return obx.raw(5).strip(obx.separators + ' "') != ""
+    return (raw := obx.raw(5)).isalnum() or raw.strip(obx.separators + ' "') != ""
 
 
 @lru_cache(4096)
-def _coded(field: str, separators: str, encoding: str) -> tuple[tuple[Code, ...], str]:
+def _described(
+    text: str, separators: str, encoding: str, specimen: tuple[str, ...], codes: Codes
+) -> tuple[What, str, str, str]:
+    """What a result is of, its label, its unit and its name. A feed repeats a few without end.
+
+    `text` has the fields of its code, its path and its unit, and then those of its site.
+    """
+    fields = Segment(separators[0] + text, separators, encoding)
+    coded, name = _coded(fields, 1)
+    site = _texts(fields, *range(4, fields.size))
+    if "." in (path := fields.raw(2)):
+        site += path, path.rpartition(".")[0]
+    label = f"{coded[0].code}^{name}^{coded[0].system}".strip("^")[:100]
+    return What(coded, specimen, site), label, _unit(fields, 3, codes), name[:60]
+
+
+def _coded(row: Segment, field: int) -> tuple[tuple[Code, ...], str]:
     """The first code, and the alternative that often follows a local one. Then the name."""
-    code, name, system, other, _, other_system = Segment(field, separators, encoding).components(
-        0, 6
-    )
+    code, name, system, other, _, other_system = row.components(field, 6)
     if system.count(":") >= 3:  # A LOINC name with a ^ in it, which pushed the system out.
         system = ""
     return (Code(system, code), *([Code(other_system, other)] if other else [])), name
 
 
-@lru_cache(1024)
-def _unit(codes: Codes, field: str, separators: str, encoding: str) -> str:
-    code, text, system = Segment(field, separators, encoding).components(0, 3)
+def _unit(row: Segment, field: int, codes: Codes) -> str:
+    code, text, system = (part[:_LONGEST] for part in row.components(field, 3))
     if code.endswith("10") and text[:1].isdigit() and "/" in text and "/" not in code:
         return f"{code}^{text}"  # 10^9/L, sent without escaping the ^
     return codes.unit(system, code, text)

@@ -47,12 +47,25 @@ class _Together:
     corrected: Millis | None = None
 
 
-class _Times(NamedTuple):
-    """The fields that may say when a value was measured, was issued and ended, best first."""
+class _Times:
+    """When a value was measured, was issued and ended. Each comes from the best of some fields."""
 
-    measured: list[Field]
-    issued: list[Field]
-    ended: list[Field]
+    def __init__(
+        self, patient: Patient, measured: list[Field], issued: list[Field], ended: list[Field]
+    ) -> None:
+        self._patient, self._measured, self._issued = patient, measured, issued
+        self.issued, self.ended = patient.time_if_sound(*issued), patient.time_if_sound(*ended)
+        self.measured = patient.time_if_sound(*measured)
+
+    def time(self) -> Millis:
+        """That of the measurement, or a `Refusal` that says why there is none."""
+        if self.measured is None:
+            self._patient.time(*self._measured)
+            raise Refusal("no_time", _NO_TIME)
+        return self.measured
+
+    def corrected(self) -> Millis | None:
+        return self._patient.time_if_sound(self._issued[0], (self._patient["MSH"], 7))
 
 
 class ResultsReader:
@@ -68,10 +81,9 @@ class ResultsReader:
         results = self._results
         for order in self._patient.orders:
             reader = OrderReader(order, self._resolver.codes)
-            for obx in order.results:
-                self._add_result(obx, order, reader)
+            self._add_results(order, reader)
             for rxa in order.doses:
-                times = _Times([(rxa, 3)], [(rxa, 22)], [(rxa, 4)])
+                times = _Times(self._patient, [(rxa, 3)], [(rxa, 22)], [(rxa, 4)])
                 self._add(rxa, reader.dose(rxa), times, order)
             for _ in filter(syntax.has_value, order.about_the_specimen):
                 text = "an OBX after the SPM is about the specimen, and not the patient"
@@ -84,14 +96,26 @@ class ResultsReader:
             )
         return results
 
-    def _add_result(self, obx: Segment, order: Order, reader: OrderReader) -> None:
-        obr, observation = order.obr, reader.result(obx)
-        own = [(each, 14) for each in (obx, *reader.parents(obx))]
-        times = _Times([*own, (obr, 7), (order.spm, 17), (obr, 14)], [(obr, 22), (obx, 19)], [])
-        if observation.what.codes[0] != _MARKER or not self._results.id:
-            return self._add(obx, observation, times, order)
+    def _add_results(self, order: Order, reader: OrderReader) -> None:
+        obr, shared = order.obr, dict[tuple[str, ...], _Times]()
+        for obx in order.results:
+            parents = reader.parents(obx)
+            observation = reader.result(obx, parents)
+            written = obx.raw(14), obx.raw(19), *[each.raw(14) for each in parents]
+            if not (times := shared.get(written)):
+                own = [(each, 14) for each in (obx, *parents)]
+                measured = [*own, (obr, 7), (order.spm, 17), (obr, 14)]
+                times = shared[written] = _Times(
+                    self._patient, measured, [(obr, 22), (obx, 19)], []
+                )
+            if observation.what.codes[0] == _MARKER and self._results.id:
+                self._add_marker(obx, times)
+            else:
+                self._add(obx, observation, times, order)
+
+    def _add_marker(self, obx: Segment, times: _Times) -> None:
         try:
-            self._results.markers.append(self._validator.marker("", self._time(times), obx.get(5)))
+            self._results.markers.append(self._validator.marker("", times.time(), obx.get(5)))
         except Refusal as refusal:
             self._results.problems.append(Problem(refusal.code, f"marker: {refusal}"))
 
@@ -116,20 +140,20 @@ class ResultsReader:
 
     def _give(self, values: list[ChannelValue], times: _Times, order: Order) -> None:
         try:
-            time = self._time(times)
+            time = times.time()
         except Refusal as refusal:
             for each in values:
                 text = f"{each.channel}: {refusal}"
                 self._results.problems.append(unplaced(self._profile, each, refusal.code, text))
             return
         together = self._by_time[time]
-        if issued := self._patient.time_if_sound(*times.issued):
-            values = [each._replace(issued=issued) for each in values]
+        if times.issued:
+            values = [each._replace(issued=times.issued) for each in values]
         together.values += values
         if order.obr.raw(25) == "C":
-            together.corrected = self._correction_time(times)
-        if times.ended and (end := self._patient.time_if_sound(*times.ended)) and end > time:
-            self._by_time[end].values += self._resolver.stop(values[0])
+            together.corrected = times.corrected()
+        if times.ended and times.ended > time:
+            self._by_time[times.ended].values += self._resolver.stop(values[0])
 
     def _withdraw(
         self, named: Named, observation: Observation, action: Action, times: _Times
@@ -139,11 +163,11 @@ class ResultsReader:
         named = named._replace(name=profile.for_unit(named.name, observation.unit))
         # A monitor says so of each idle sensor in every message. That corrects nothing.
         is_routine = action == "unobtainable" and profile.channels[named.name].kind == "vital"
-        time = self._patient.time_if_sound(*times.measured) if is_routine else self._time(times)
+        time = times.measured if is_routine else times.time()
         if time is not None:
             self._by_time[time].withdrawn.append(named)
             if not is_routine:
-                self._by_time[time].corrected = self._correction_time(times)
+                self._by_time[time].corrected = times.corrected()
 
     def _refuse(self, observation: Observation, name: str, refusal: Refusal) -> None:
         if refusal.code in NO_FAULT:
@@ -152,11 +176,3 @@ class ResultsReader:
         text = refusal.text if refusal.channel else f"{name}: {refusal}"
         refusal = Refusal(refusal.code, with_encoding_advice(text), refusal.channel or name)
         self._results.problems.append(unread(self._profile, observation, refusal))
-
-    def _time(self, times: _Times) -> Millis:
-        if (time := self._patient.time(*times.measured)) is None:
-            raise Refusal("no_time", _NO_TIME)
-        return time
-
-    def _correction_time(self, times: _Times) -> Millis | None:
-        return self._patient.time_if_sound(times.issued[0], (self._patient["MSH"], 7))

@@ -119,6 +119,8 @@ class Intake:
 
     async def _take(self, frame: Frame) -> bytes | None:
         """A frame holds one message, or a batch of them."""
+        if frame.data.rfind(b"MSH") <= 0:
+            return await self._take_one(frame.data, frame)
         spans = list(message_spans(frame.data)) or [(0, len(frame.data))]
         is_batch = frame.data.lstrip(codecs.BOM_UTF8 + b" \r\n").startswith((b"FHS", b"BHS"))
         if not frame.is_whole or not (is_batch or len(spans) > 1):
