@@ -54,9 +54,11 @@ def demo(
     from stream_ee.clinical.profile import load_profile
     from stream_ee.daemon.settings import Settings, host_and_port
     from stream_ee.formats.read import read_recordings
+    from stream_ee.formats.recording import Recording
 
     http = host_and_port(http)
     loaded = load_profile(profile or "swine")
+    recordings: list[Recording]
     if files:
         recordings = read_recordings(
             files, loaded, read_options(time_unit, timezone, mapping), warn
