@@ -9,10 +9,12 @@ FRAME = Path("frame")
 
 _CLIF = re.compile(r"clif_(\w+)\.(parquet|csv|tsv)(\.gz)?")
 _CLIF_MEASUREMENTS = {
-    "vitals", "labs", "intake_output", "medication_admin_continuous",
-    "medication_admin_intermittent", "microbiology_culture", "respiratory_support",
-    "patient_assessments", "crrt_therapy", "code_status",
+    "vitals", "labs", "invasive_hemodynamics", "intake_output", "input", "output",
+    "medication_admin_continuous", "medication_admin_intermittent", "microbiology_culture",
+    "respiratory_support", "patient_assessments", "crrt_therapy", "intermittent_dialysis",
+    "renal_replacement_therapy", "code_status",
 }  # fmt: skip
+_CLIF_SUPPORTING = {"patient", "hospitalization"}
 
 
 def is_parquet(path: Path) -> bool:
@@ -37,11 +39,12 @@ def clif_table(path: Path) -> str | None:
 
 
 def is_clif(path: Path) -> bool:
-    """Whether this is a CLIF table of measurements, and not one such as that of the patients."""
-    return clif_table(path) in _CLIF_MEASUREMENTS
+    """Whether this is a CLIF table of measurements, or another table beside one."""
+    if (table := clif_table(path)) is None or table in _CLIF_MEASUREMENTS:
+        return bool(table)
+    return any(clif_table(each) in _CLIF_MEASUREMENTS for each in path.parent.iterdir())
 
 
 def without_supporting(paths: list[Path]) -> list[Path]:
-    """Less the other CLIF tables beside a table of measurements, whose reader finds its own."""
-    folders = {path.parent for path in paths if is_clif(path)}
-    return [p for p in paths if not clif_table(p) or is_clif(p) or p.parent not in folders]
+    """Less CLIF's tables of patients and hospitalisations, which its reader finds for itself."""
+    return [path for path in paths if not (clif_table(path) in _CLIF_SUPPORTING and is_clif(path))]

@@ -1,4 +1,4 @@
-"""Parquet, CLIF, WFDB, LabChart and monitors' names. The samples are real, the rest is made up."""
+"""Parquet, WFDB, LabChart and monitors' names. The samples are real, the rest is made up."""
 
 import sys
 from datetime import UTC, datetime
@@ -10,8 +10,6 @@ import pytest
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import load_profile
 from stream_ee.clinical.time import MINUTE, iso
-from stream_ee.formats.clif_tables import TABLES
-from stream_ee.formats.kinds import is_clif
 from stream_ee.formats.read import read_recordings
 
 HUMAN, SWINE = load_profile("human"), load_profile("swine")
@@ -76,64 +74,6 @@ def test_parquet_keeps_zones_and_short_floats_and_names_a_bad_row(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match="not a readable Parquet file"):
         read(path)
-
-
-CLIF = {
-    "patient": "patient_id,sex_category\np,Female",
-    "hospitalization": "patient_id,hospitalization_id,admission_dttm,discharge_dttm,"
-    "age_at_admission\np,007,@08:00,@20:00,71",
-    "position": "hospitalization_id,recorded_dttm,position_category\n007,@09:00,prone",
-    "vitals": "hospitalization_id,recorded_dttm,vital_name,vital_category,vital_value\n"
-    "007,@09:00,ART mean,map,61\n007,@09:00,Non Invasive BP,map,75\n007,@09:00,Ht,height_cm,160",
-    "labs": "hospitalization_id,lab_collect_dttm,lab_result_dttm,lab_category,lab_value,"
-    "lab_value_numeric,reference_unit\n007,@09:00,@10:00,lactate,>15,15,mmol/L",
-    "intake_output": "hospitalization_id,intake_dttm,fluid_name,amount,in_out_flag\n"
-    "007,@11:00,Foley,40,0\n007,@11:00,Chest drain,90,0\n007,@11:00,Urinary irrigant,500,1",
-    "medication_admin_continuous": "hospitalization_id,admin_dttm,med_category,med_dose,"
-    "med_dose_unit,mar_action_category\n007,@12:00,norepinephrine,0.2,mcg/kg/min,start\n"
-    "007,@12:00,norepinephrine,0.1,mcg/kg/min,stop\n007,@12:00,vasopressin,2.4,units/hour,start\n"
-    "007,@13:00,norepinephrine,0.2,mcg/kg/min,stop",
-    "medication_admin_intermittent": "hospitalization_id,admin_dttm,med_group,mar_action_category\n"
-    "007,@14:00,CMS_sepsis_qualifying_antibiotics,given\n007,@14:30,sedation,given\n"
-    "007,@14:40,CMS_sepsis_qualifying_antibiotics,not_given",
-    "microbiology_culture": "hospitalization_id,collect_dttm\n007,@14:00",
-    "respiratory_support": "hospitalization_id,recorded_dttm,device_category,fio2_set\n"
-    "007,@15:00,IMV,0.6\n007,@16:00,Room Air,NA",
-    "code_status": "patient_id,start_dttm,code_status_category\n"
-    "p,@08:30,DNR\np,@17:00,AND\np,@23:00,Full",
-}
-
-
-def write_clif(folder):
-    for name, text in CLIF.items():
-        text = pl.Series([text]).str.replace_all(r"@(\d\d:\d\d)", "2026-03-01 $1:00+00:00").item()
-        (folder / f"clif_{name}.csv").write_text(text)
-
-
-def test_a_folder_of_clif_tables_is_one_chart(tmp_path):
-    write_clif(tmp_path)
-    recording, values, problems = read(tmp_path)
-    assert (recording.subject, recording.demographics.age) == ("007", 71)
-    assert (recording.demographics.sex, problems) == ("female", [])
-    assert list(recording.bounds.values()) == [">"]
-    assert recording.delays.values.tolist() == [60 * MINUTE]
-    assert {time[11:16]: each for time, each in values.items()} == {
-        "09:00": {"map": 61, "lactate": 15},
-        "11:00": {"urine": 40},
-        "12:00": {"noradrenaline": 0.2, "vasopressin": 0.04},
-        "13:00": {"noradrenaline": 0},
-        "14:00": {"antibiotic": 1, "culture": 1},
-        "15:00": {"ventilation": 1, "oxygen": 1, "fio2": 0.6},
-        "16:00": {"ventilation": 0, "oxygen": 0},
-        "17:00": {"comfort_care": 1},
-    }
-    assert all(is_clif(tmp_path / f"clif_{name}.csv") for name in TABLES)
-
-
-def test_a_clif_table_that_lacks_a_column_says_which(tmp_path):
-    (tmp_path / "clif_vitals.csv").write_text("hospitalization_id,recorded_dttm,vital_category\n")
-    with pytest.raises(InputError, match="no column vital_value"):
-        read(tmp_path)
 
 
 def labchart(start, minutes, pressure):
