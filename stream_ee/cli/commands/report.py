@@ -88,10 +88,11 @@ def report(
         pipeline, paths = _pipeline(profile, model), without(files or [], outcomes)
         with open_cohort(paths, pipeline.profile, options, warn, cores(jobs), progress) as cohort:
             known = read_outcomes(outcomes, options, cohort.recordings()) if outcomes else {}
+            everyone = cohort.subjects
             cohort.keep(names := _chosen(cohort.subjects, subject))
             found = list(cohort.map(partial(from_recordings, pipeline, known), "Scoring subjects"))
         account = cohort.account
-        if subject:
+        if len(names) < len(everyone):
             used = sum(len(each.stay.measurements.times) for own in found for each in own)
             others = Counter({"of another subject": account.used - used})
             account = Account(used, account.left_out + others, account.passed_over)
