@@ -82,7 +82,7 @@ class Contests(NamedTuple):
         one, other = self.number[clashes], self.number[winner[clashes]]
         far = clashes[np.abs(one - other) > _APART * np.maximum(one, other)]
         many = len(np.unique(winner[far])) >= max(2, min(3, times), times / 4)
-        return far if many and 2 * len(far) > len(clashes) else far[:0]
+        return np.asarray(far if many and 2 * len(far) > len(clashes) else far[:0])
 
     def _winners(self, rivals: Integers, profile: Profile) -> Integers:
         """`choose` is asked only where the best rank has two values, or one that may be loose."""

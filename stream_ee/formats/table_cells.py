@@ -61,7 +61,7 @@ def _text_or_number(reader: CellReader, name: str, text: str, number: str) -> st
     """A database gives a result as text and as a number. The text may be masked, as `___` is, or
     say more than the number, as `>15` and `3T` do.
     """
-    if number.strip().casefold() in NOTHING:
+    if number.strip().casefold() in NOTHING or (text.strip() and not BARE_NUMBER.fullmatch(number)):
         return text
     if BARE_NUMBER.fullmatch(text) or not (cells := reader.read(name, text, "")):
         return number

@@ -14,10 +14,17 @@ def first_values(recording):
 
 
 def test_a_masked_text_gives_way_to_its_number_and_a_limit_does_not(tmp_path):
-    rows = ["lactate,___,12.4", "lactate,>15,15", "lactate,3,", "lactate,,4", "gcs,3T,3"]
+    rows = [
+        "lactate,___,12.4",
+        "lactate,>15,15",
+        "lactate,3,",
+        "lactate,5,#REF!",
+        "lactate,,4",
+        "gcs,3T,3",
+    ]
     text = "".join(f"{n}:00,{row}\n" for n, row in enumerate(rows))
     (one,), problems = read(tmp_path, "time,channel,value,valuenum\n" + text)
-    assert (series(one, "lactate"), problems) == ([12.4, 15, 3, 4], [])
+    assert (series(one, "lactate"), problems) == ([12.4, 15, 3, 5, 4], [])
     assert list(one.bounds.values()) == [">"]
     assert series(one, "ventilation") == [1]
 
