@@ -52,7 +52,8 @@ MappingFile = Annotated[
     typer.Option(
         "--mapping",
         metavar="FILE",
-        help="A TOML file that says which column is which, and how times are written.",
+        help="A TOML file that says which column is which, and how times are written. "
+        "Or the name of a shipped one: eicu, ponemah or vscapture.",
         rich_help_panel=_READING,
     ),
 ]

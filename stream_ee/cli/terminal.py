@@ -23,7 +23,7 @@ def warn(text: str) -> None:
 
 
 def show_account(account: "Account") -> None:
-    from stream_ee.cohorts.accounts import in_full
+    from stream_ee.formats.account import in_full
 
     console.print(in_full(account))
 

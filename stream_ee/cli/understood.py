@@ -15,7 +15,7 @@ from stream_ee.clinical.time import MINUTE, Millis, in_words, iso
 from stream_ee.cohorts.onsets import outcome_by_stay, with_weight
 from stream_ee.cohorts.words import count, some
 from stream_ee.engine.stays import split_stays
-from stream_ee.formats.account import Account
+from stream_ee.formats.account import Account, in_full
 from stream_ee.formats.fhir.names import is_json
 from stream_ee.formats.files import OpenedFile, open_files
 from stream_ee.formats.headings import PRESSURES, Meaning
@@ -94,14 +94,11 @@ def show_understood(paths: Iterable[Path], profile: Profile, options: ReadOption
             unread.append(str(error))
     problems += _unweighed(recordings, profile)
     problems += look_alikes([recording.subject for recording in recordings])
-    passed_over = [f"Passed over: {some(account.passed_over)}."] * bool(account.passed_over)
-    for title, lines in (
-        ("Left out or in doubt", problems),
-        ("Not read", _each_cause_once(unread) + passed_over),
-        (f"Of {count(account.given, 'value')}, {account.used:,} used", _left_out(account)),
-    ):
+    for title, lines in ("Left out or in doubt", problems), ("Not read", _each_cause_once(unread)):
         if lines:
             print(f"{title}:", *(f"  {line}" for line in lines), "", sep="\n")
+    if not account.is_whole:
+        print(in_full(account), end="\n\n")
     values = sum(len(recording.measurements.times) for recording in recordings)
     print(
         f"{count(values, 'value')} of {count(len(recordings), 'subject')} "
@@ -110,11 +107,6 @@ def show_understood(paths: Iterable[Path], profile: Profile, options: ReadOption
         * (account.is_whole and not (problems or unread))
     )
     return not unread and bool(recordings or labels)
-
-
-def _left_out(account: Account) -> list[str]:
-    width = len(f"{max(account.left_out.values(), default=0):,}")
-    return [f"{n:>{width},} left out: {reason}" for reason, n in account.left_out.most_common()]
 
 
 def _once(alike: list[tuple[Path, str]]) -> str:

@@ -313,6 +313,11 @@ def extra_channels() -> dict[str, dict[str, Any]]:
     return {name: {"unit": ""} | channel for name, channel in channels.items()}
 
 
+@cache
+def last_channels() -> tuple[str, ...]:
+    return tuple(read_toml(_FOLDER / "extras.toml")["last"])
+
+
 def _with_extras(base: dict[str, Any], own: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """`base` with extras.toml, less every name that the channels in `own` use."""
     taken = set()
@@ -362,6 +367,9 @@ def _extend(changes: dict[str, Any], path: Path) -> dict[str, Any]:
         if any(channel.get(side, False) is not False for side in ("low", "high")):
             base["bls_channels"].append(name)
     merged = _merge(base, {"name": path.stem} | changes)
+    for name in last_channels():
+        if name in merged["channels"] and "label" not in channels.get(name, {}):
+            merged["channels"][name] = merged["channels"].pop(name)
     merged["deterioration"] = _rules_in_use(merged["deterioration"], path)
     return merged
 

@@ -35,6 +35,8 @@ from stream_ee.web.provider import Provider, is_private
 _Positive = Annotated[float, Field(gt=0, le=1e6)]
 _words = BeforeValidator(lambda value: value.split() if isinstance(value, str) else value)
 
+_TABLES_OF_NAMES = "hl7_beds", "same_authority"
+"""Their keys are a site's own names, and not settings."""
 _PATHS = {
     "model",
     "data_dir",
@@ -74,7 +76,7 @@ class Settings(Hl7Settings, BrokerSettings):
     pseudonym_key_file: FilePath | None = None
     fhir_units: Annotated[tuple[str, ...], NoDecode, comma_separated] = ()
     watch: Path | None = None
-    mapping: FilePath | None = None
+    mapping: Path | None = None
     time_unit: str | None = None
     http: Annotated[str, AfterValidator(host_and_port)] = "127.0.0.1:8750"
     public_url: Annotated[str, AfterValidator(_page_address)] | None = None
@@ -232,11 +234,13 @@ def _with_full_paths(table: dict[str, Any], folder: Path) -> dict[str, Any]:
             value = [
                 _with_full_paths(item, folder) if isinstance(item, dict) else item for item in value
             ]
-        elif isinstance(value, dict) and key != "hl7_beds":  # Its keys are beds, not settings.
+        elif isinstance(value, dict) and key not in _TABLES_OF_NAMES:
             value = _with_full_paths(value, folder)
         elif isinstance(value, str) and (
             key in _PATHS or key.endswith("_file") or (key == "profile" and value.endswith(".toml"))
         ):
-            value = str(folder / Path(value).expanduser())
+            path = folder / Path(value).expanduser()
+            is_shipped = key == "mapping" and value.isalpha() and not path.exists()
+            value = value if is_shipped else str(path)
         resolved[key] = value
     return resolved

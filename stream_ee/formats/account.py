@@ -1,9 +1,9 @@
 """The account of values: each one that was given is either used, or left out for a reason."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-
-_MOST_REASONS = 5
+from typing import Any
 
 
 @dataclass
@@ -11,15 +11,15 @@ class Account:
     """What became of the values in some files. Accounts add up.
 
     >>> total = Account(90, Counter({"unreadable time": 2})) + Account(8, Counter({"repeat": 1}))
-    >>> total.given, str(total)
-    (101, '98 of 101 values were used. Left out: unreadable time (2), repeat (1).')
-    >>> str(Account(1200))
+    >>> headline(total)
+    '98 of 101 values were used, and 3 left out.'
+    >>> headline(Account(1200))
     '1,200 of 1,200 values were used. Nothing was left out.'
     """
 
     used: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
-    """The number of values, by reason."""
+    """The number of values, by reason. A reason may be a kind, a colon and a particular."""
     passed_over: list[str] = field(default_factory=list)
     """The files and sheets that were not read, so that their values could not be counted."""
 
@@ -39,16 +39,57 @@ class Account:
             self.passed_over + other.passed_over,
         )
 
-    def __str__(self) -> str:
-        reasons = [f"{reason} ({values:,})" for reason, values in self.left_out.most_common()]
-        return (
-            f"{self.used:,} of {self.given:,} values were used."
-            + f" Left out: {_first_few(reasons)}." * bool(reasons)
-            + f" Not read: {_first_few(self.passed_over)}." * bool(self.passed_over)
-            + " Nothing was left out." * self.is_whole
-        )
+
+def by_kind(account: Account) -> list[tuple[str, int]]:
+    """Each kind of reason with its particulars, and its count, the commonest first.
+
+    >>> by_kind(Account(5, Counter({"no channel: inr": 2, "repeat": 2, "no channel: crp": 1})))
+    [('no channel: inr (2), crp (1)', 3), ('repeat', 2)]
+    """
+    totals, particulars = Counter[str](), defaultdict[str, list[str]](list)
+    for reason, values in sorted(account.left_out.items(), key=lambda each: (-each[1], each[0])):
+        kind, _, particular = reason.partition(": ")
+        totals[kind] += values
+        particulars[kind] += [f"{particular} ({values:,})"] if particular else []
+    return [
+        (f"{kind}: {', '.join(particulars[kind])}".removesuffix(": "), values)
+        for kind, values in totals.most_common()
+    ]
 
 
-def _first_few(texts: list[str]) -> str:
-    more = len(texts) - _MOST_REASONS
-    return ", ".join(texts[:_MOST_REASONS]) + f" and {more:,} more" * (more > 0)
+def headline(account: Account) -> str:
+    left_out = account.left_out.total()
+    return (
+        f"{account.used:,} of {account.given:,} values were used"
+        + (f", and {left_out:,} left out." if left_out else ".")
+        + f" Not read, and so not counted: {', '.join(account.passed_over)}."
+        * bool(account.passed_over)
+        + " Nothing was left out." * account.is_whole
+    )
+
+
+def in_full(account: Account) -> str:
+    """The headline, and a line for each kind of reason.
+
+    >>> print(in_full(Account(5, Counter({"no channel: inr": 12, "repeat": 2}))))
+    5 of 19 values were used, and 14 left out.
+      12  no channel: inr (12)
+       2  repeat
+    """
+    rows = by_kind(account)
+    width = max((len(f"{values:,}") for _, values in rows), default=0)
+    lines = (f"  {values:{width},}  {reason}" for reason, values in rows)
+    return "\n".join([headline(account), *lines])
+
+
+def as_json(account: Account) -> dict[str, object]:
+    return {
+        "given": account.given,
+        "used": account.used,
+        "left_out": dict(account.left_out.most_common()),
+        "passed_over": account.passed_over,
+    }
+
+
+def from_json(written: Mapping[str, Any]) -> Account:
+    return Account(written["used"], Counter(written["left_out"]), written["passed_over"])

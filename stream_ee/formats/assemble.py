@@ -47,6 +47,8 @@ def assemble(validated: Validated, parts: list[Part], profile: Profile) -> list[
     recordings: list[list[Recording]] = [[] for _ in parts]
     for n, (part, subject) in enumerate(owners):
         found = plain[n], totals[n], rates[n]
+        if issued := parts[part].issued.get(subject):
+            delays[n] = Measurements._make(np.array(sorted(issued)).T).packed()
         if recording := _recording(parts[part], subject, details[n], *found, profile):
             parts[part].problems.account.used += len(recording.measurements.times)
             recordings[part].append(

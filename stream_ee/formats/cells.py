@@ -191,7 +191,7 @@ class CellReader:
         if found.refusal:
             return _refused(found.refusal)
         if role == "unknown":
-            return Cell("refused", text=name, kind=f"{UNKNOWN} {name!r}")
+            return Cell("refused", text=name, kind=f"{UNKNOWN}: {name}")
         shown = repr(heading.strip()[:60])
         return Cell("refused", text=f"{shown} is not used", kind=f"unused {shown}")
 

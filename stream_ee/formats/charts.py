@@ -12,7 +12,7 @@ from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis
 from stream_ee.events.inputs import Reading
 from stream_ee.events.revisions import Revisions
-from stream_ee.formats.long_table import LongTable, Part, Row, from_tuples
+from stream_ee.formats.long_table import Part, Row
 
 
 class _Charted(NamedTuple):
@@ -49,17 +49,14 @@ class Charts:
         delay = (new.issued or new.time) - new.time
         charted |= {index[name]: _Charted(n, delay, part, line) for name, n in kept.items()}
 
-    def rows(self) -> Iterator[tuple[Row, Millis]]:
-        """Each with how long after its time it was issued."""
+    def rows(self) -> Iterator[Row]:
+        """Each part is also told which of its values were issued late."""
         channels = list(self._profile.channels.items())
         for (subject, time), charted in self._values.items():
             bounds = self._revisions[subject].bounds
             for position, (number, delay, part, line) in charted.items():
                 name, channel = channels[position]
                 text = f"{bounds.get((time, position), '')}{number!r}"
-                yield (part, line, subject, time, name, text, channel.unit), delay
-
-
-def long_table(rows: Sequence[tuple[Row, Millis]], parts: Sequence[Part]) -> LongTable:
-    """From rows, each with how long after its time it was issued."""
-    return LongTable(from_tuples([row for row, _ in rows]), list(parts), (".",))
+                yield part, line, subject, time, name, text, channel.unit
+                if delay:
+                    self._parts[part].issued.setdefault(subject, []).append((time, position, delay))

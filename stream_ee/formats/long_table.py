@@ -60,6 +60,8 @@ class Part:
     """It is from a public data set, whose repeated values its user can do nothing about."""
     delays: tuple[Integers, Integers] | None = None
     """The lines, in order, whose values became available after their time, and by how much."""
+    issued: dict[str, list[tuple[Millis, int, Millis]]] = field(default_factory=dict)
+    """The same for a format without rows: each subject's times, channels and delays."""
 
     def report(self, kind: str, line: int | None, text: str, cases: int = 1) -> None:
         self.problems.add(kind, place(self.path, self.sheet, line), text, cases)

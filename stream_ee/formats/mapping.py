@@ -5,9 +5,17 @@ from datetime import date, datetime, time
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
 from stream_ee.clinical.channel import name_key
 from stream_ee.clinical.errors import InputError, explain
@@ -35,6 +43,17 @@ def check_time_unit(unit: str) -> str:
     if unit.lower() not in (*TIME_UNITS, "excel"):
         raise InputError(f"There is no time unit {unit!r}. Give ms, s, min, h, d or excel.")
     return unit.lower()
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("give an encoding such as cp1252 or utf-16") from None
+    return codecs.lookup(name).name
+
+
+Encoding: TypeAlias = Annotated[str, AfterValidator(_known_encoding)]
 
 
 class Column(BaseModel):
@@ -69,10 +88,12 @@ class FileMapping(BaseModel):
     decimal: DecimalMark | None = None
     beyond_limit: BeyondLimit | None = None
     missing: tuple[str, ...] = ()
-    encoding: str = "utf-8-sig"
+    encoding: Encoding = "utf-8-sig"
     hl7_units: tuple[str, ...] = ()
     hl7_id_authority: str | None = None
     hl7_beds: dict[str, str] = {}
+    hl7_processing_ids: tuple[str, ...] = ("P",)
+    same_authority: dict[str, str] = {}
 
     def __hash__(self) -> int:
         return hash(tuple(self.columns))
@@ -115,15 +136,6 @@ class FileMapping(BaseModel):
     @classmethod
     def _fit_label(cls, label: str | None) -> str | None:
         return label and read_name(label, MAX_LABEL)
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError:
-            raise ValueError("give an encoding such as cp1252 or utf-16") from None
-        return codecs.lookup(name).name
 
 
 _NO_MAPPING = FileMapping()

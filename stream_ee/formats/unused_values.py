@@ -3,11 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from stream_ee.events.problem import NO_FAULT, Problem
+from stream_ee.events.problem import Problem
 from stream_ee.formats.long_table import Part
 
 _MOST_CODES = 20
-_QUIET = NO_FAULT | {"rival", "added"}
+_QUIET = {
+    "unknown_channel": "unknown code",
+    "ignored": "code that the profile ignores",
+    "other_specimen": "of another specimen",
+    "other_site": "from another site",
+    "other_drug": "drug with no channel",
+    "not_measured": "marked as not measured or not given",
+    "rival": "gave way to another source",
+    "added": "",
+}
+"""What is no fault, and so is only counted, under these reasons."""
 
 
 class UnusedValues:
@@ -25,9 +35,12 @@ class UnusedValues:
             own.report(kind, line, where + problem.text)
         if is_unknown:
             self._unknown[part][problem.channel or "?"] += 1
-            own.leave_out(f"unknown code {problem.channel}")
+        if problem.code == "added":
+            own.problems.account.used += 1
+        elif problem.code in _QUIET:
+            own.leave_out(f"{_QUIET[problem.code]}: {problem.channel}".removesuffix(": None"))
         else:
-            own.leave_out(problem.text if problem.code in _QUIET else kind)
+            own.leave_out(kind)
 
     def close(self) -> None:
         for part, counts in self._unknown.items():

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from stream_ee.cohorts.accounts import by_kind, headline
-from stream_ee.formats.account import Account
+from stream_ee.formats.account import Account, by_kind, headline
 from stream_ee.reports import html
 
 

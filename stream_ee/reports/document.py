@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from stream_ee.cohorts.accounts import in_full
 from stream_ee.cohorts.score import is_simulated
 from stream_ee.cohorts.words import count, some
-from stream_ee.formats.account import Account
+from stream_ee.formats.account import Account, in_full
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.reports import html
 from stream_ee.reports.account import account_blocks

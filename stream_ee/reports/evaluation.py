@@ -6,11 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from stream_ee.cohorts.accounts import as_json
 from stream_ee.cohorts.words import NAMES, count
 from stream_ee.evaluation.metrics import FEWEST_CASES, Evaluation, Metrics
 from stream_ee.evaluation.resample import RESAMPLES, Estimate
-from stream_ee.formats.account import Account
+from stream_ee.formats.account import Account, as_json
 from stream_ee.reports import html
 from stream_ee.reports import metrics_plots as plots
 from stream_ee.reports import metrics_tables as tables

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stream_ee.clinical.assessment import Condition
 from stream_ee.clinical.kdigo_log import NUMBERS
-from stream_ee.clinical.profile import Profile
+from stream_ee.clinical.profile import Profile, last_channels
 from stream_ee.clinical.stay import Demographics, Measurements, Stay
 from stream_ee.clinical.time import HOUR
 from stream_ee.features.slots import slot_of
@@ -51,7 +51,7 @@ def random_view(profile: Profile, seed: int, condition: Condition) -> View:
 
     def with_fewer_channels(stay: Stay) -> Stay:
         has_fio2 = profile.index["fio2"] in stay.measurements.channels
-        luck = random.random(len(vital))
+        luck = luck_of_channels(profile, random)
         others = (luck < 0, common & (luck < 0.8), luck < 0.5)[random.integers(3)]
         stay = _hidden(stay, np.where(vital, luck < random.choice([0.7, 1]), others))
         if random.random() < 0.25:
@@ -70,6 +70,14 @@ def random_view(profile: Profile, seed: int, condition: Condition) -> View:
         return merged_urine(profile, stay, random.integers(2, 13))
 
     return with_sparser_urine if condition == "aki" else with_fewer_channels
+
+
+def luck_of_channels(profile: Profile, random: np.random.Generator) -> NDArray[np.float64]:
+    """A draw for each channel. A newly shipped treatment takes none, and so changes no model."""
+    draws = ~_among(profile, last_channels())
+    luck = np.zeros(len(draws))
+    luck[draws] = random.random(draws.sum())
+    return luck
 
 
 def merged_urine(profile: Profile, stay: Stay, hours: float | np.integer) -> Stay:

@@ -19,7 +19,7 @@ from stream_ee.models.predictor import Predictor
 from stream_ee.models.trees import Trees
 from stream_ee.training.candidate import Candidate, Fitted
 from stream_ee.training.examples import Examples
-from stream_ee.training.hiding import View
+from stream_ee.training.hiding import View, luck_of_channels
 
 # How often or how long ago a channel was measured is not among these. In an experiment that is
 # the protocol, which may well differ between the groups.
@@ -59,9 +59,9 @@ def fewer_channels(profile: Profile, seed: int) -> View:
     random = np.random.default_rng(seed)
 
     def view(stay: Stay) -> Stay:
-        measurements, kept = stay.measurements, random.random(len(vital)) < 2 / 3
+        measurements, kept = stay.measurements, luck_of_channels(profile, random) < 2 / 3
         if random.random() < 0.5 and vital[measurements.channels].any():
-            kept = vital & (random.random(len(vital)) < 0.8)
+            kept = vital & (luck_of_channels(profile, random) < 0.8)
         return stay._replace(measurements=measurements.where(kept[measurements.channels]))
 
     return view

@@ -51,7 +51,7 @@ def test_check_counts_what_was_left_out_even_with_no_warning(tmp_path, capsys):
     save(path, "time,MAP,NIMAP\n1:00,70,90\n")
     show_understood([tmp_path], HUMAN, read_options())
     shown = capsys.readouterr().out
-    assert "Of 2 values, 1 used:\n  1 left out: gave way to another source" in shown
+    assert "1 of 2 values were used, and 1 left out.\n  1  gave way to another source" in shown
     assert "Nothing was left out" not in shown
 
 
@@ -60,5 +60,5 @@ def test_check_names_a_file_that_it_passed_over(tmp_path, capsys):
     other = save(tmp_path / "labs.sav", "?")
     show_understood([tmp_path], HUMAN, read_options())
     shown = capsys.readouterr().out
-    assert f"Passed over: {other}" in shown
+    assert f"so not counted: {other}" in shown
     assert "Nothing was left out" not in shown

@@ -83,3 +83,8 @@ def test_added_channels_join_the_entropies_and_false_removes_a_threshold(load):
 def test_a_faulty_profile_is_refused_by_name(load, text, words):
     with pytest.raises(InputError, match=f"lab.toml.*{re.escape(words)}"):
         load(text)
+
+
+def test_a_profile_s_own_channels_keep_the_positions_that_stored_models_know(tmp_path):
+    (path := tmp_path / "lab.toml").write_text('extends = "swine"\nchannels.il6.unit = "pg/mL"')
+    assert load_profile(path).index["il6"] == 72

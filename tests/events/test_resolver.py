@@ -76,7 +76,7 @@ def test_the_specimen_may_be_in_the_order(tmp_path):
         f"{at(1)}\rOBX", f"{at(1)}{'|' * 8}UR&Urine\rOBX"
     )
     result = read(tmp_path, message, "a.hl7")
-    assert result.account.left_out == {"creatinine from urine is not used": 1}
+    assert result.account.left_out == {"of another specimen: creatinine": 1}
 
 
 def test_a_file_takes_a_result_that_comes_again_for_a_repeat_as_the_daemon_does(tmp_path):

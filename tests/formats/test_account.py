@@ -55,7 +55,7 @@ class Ward:
         if name == "BP":
             text, values = f"12{text[-1]}/80 ({text})", 3
         elif name == "Zorb":
-            reason = "unknown channel 'Zorb'"
+            reason = "unknown channel: Zorb"
         elif name == "Height":
             reason = "ignored 'Height'"
         elif name == "potassium" and specimen == "urine":
@@ -110,7 +110,7 @@ def test_files_and_sheets_that_are_passed_over_are_named(tmp_path):
     save(tmp_path / "README.md", "About these files")
     account = read_recordings([tmp_path], HUMAN, options(skip_sheets=["Protocol"])).account
     assert account.passed_over == [str(other), f"{book} sheet 'Protocol'", f"{book} sheet 'Notes'"]
-    assert "Nothing was left out" not in str(account)
+    assert not account.is_whole
 
 
 def test_amounts_that_cannot_be_used_are_counted(tmp_path):

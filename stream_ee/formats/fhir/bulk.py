@@ -13,12 +13,12 @@ from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import DAY, Millis, to_millis
-from stream_ee.events.ids import PatientIds, kept_apart
+from stream_ee.events.ids import Authorities, PatientIds, kept_apart
 from stream_ee.events.problem import Problem
 from stream_ee.events.readings import readings_of
 from stream_ee.events.resolver import Resolver
 from stream_ee.events.times import EARLIEST, LATEST, RepeatedTime, local_times, zone_named
-from stream_ee.formats.charts import Charts, long_table
+from stream_ee.formats.charts import Charts
 from stream_ee.formats.fhir.context import Context, Remarks
 from stream_ee.formats.fhir.document import REFERRED_TO, Item, Links, items_of, parse
 from stream_ee.formats.fhir.mapper import USED, ResourceMapper
@@ -26,7 +26,7 @@ from stream_ee.formats.fhir.names import is_bulk, open_bytes
 from stream_ee.formats.fhir.patients import person
 from stream_ee.formats.fhir.records import HospitalVisit, Result, ResultStatus
 from stream_ee.formats.fhir.versions import Moment, Versions
-from stream_ee.formats.long_table import LongTable, Part, Row
+from stream_ee.formats.long_table import LongTable, Part, Row, from_tuples
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.sheets import MAX_GROWTH
 from stream_ee.formats.unused_values import UnusedValues
@@ -41,11 +41,15 @@ def read_fhir(parts: list[Part], profile: Profile, mapping: FileMapping) -> Long
     """The files are read together, as a bulk export keeps Patients and Observations apart."""
     links = Links(item for part in parts for item in _items(part, for_links=True))
     zone = zone_named(mapping.timezone or "UTC")
-    reader = _Reader(parts, profile, Context(links, PatientIds(), partial(_time, zone), zone))
+    reader = _Reader(
+        parts,
+        profile,
+        Context(links, PatientIds(Authorities(mapping.same_authority)), partial(_time, zone), zone),
+    )
     for number, part in enumerate(parts):
         for item in _items(part):
             reader.add(number, item)
-    return long_table(reader.rows(), parts)
+    return LongTable(from_tuples(reader.rows()), parts, (".",))
 
 
 class _Reader:
@@ -82,9 +86,9 @@ class _Reader:
             rest = _count_values(item) - taken - len(remarks.problems)
             self._parts[part].leave_out(reason, max(rest, 0))
         elif item.kind not in USED:
-            self._parts[part].leave_out(f"{item.kind[:40] or 'nameless'} resource")
+            self._parts[part].leave_out(f"resource that is not read: {item.kind[:40]}")
 
-    def rows(self) -> list[tuple[Row, Millis]]:
+    def rows(self) -> list[Row]:
         self._place_dated()
         charts = Charts(self._resolver.profile, self._parts)
         firsts: dict[str, tuple[Millis, int]] = {}
@@ -97,7 +101,7 @@ class _Reader:
             for problem in unused:
                 self._leave_out(part, position, problem)
         self._unused.close()
-        return [*charts.rows(), *((row, 0) for row in self._details(firsts))]
+        return [*charts.rows(), *self._details(firsts)]
 
     def _add(self, part: int, position: int, result: Result) -> None:
         own = self._parts[part]

@@ -19,7 +19,7 @@ from stream_ee.events.inputs import Reading
 from stream_ee.events.problem import Problem
 from stream_ee.events.times import local_times, zone_named
 from stream_ee.events.validation import Validator
-from stream_ee.formats.charts import Charts, long_table
+from stream_ee.formats.charts import Charts
 from stream_ee.formats.hl7 import beds, movements
 from stream_ee.formats.hl7.mapping import AdtEvent, Hl7Mapper, Ignored, Merge, Statement
 from stream_ee.formats.hl7.message import Hl7Message, message_spans
@@ -27,7 +27,7 @@ from stream_ee.formats.hl7.movements import Movements, Occupancy
 from stream_ee.formats.hl7.observation import count_values
 from stream_ee.formats.hl7.results import Results
 from stream_ee.formats.hl7.site import Site, without_facility
-from stream_ee.formats.long_table import LongTable, Part, Row
+from stream_ee.formats.long_table import LongTable, Part, Row, from_tuples
 from stream_ee.formats.mapping import FileMapping
 from stream_ee.formats.unused_values import UnusedValues
 
@@ -48,6 +48,8 @@ def read_hl7(parts: Sequence[Part], profile: Profile, mapping: FileMapping) -> L
         mapping.hl7_units,
         mapping.hl7_id_authority,
         mapping.hl7_beds,
+        same_authority=mapping.same_authority,
+        processing_ids=mapping.hl7_processing_ids,
     )
     mapper = Hl7Mapper(Validator(profile), site)
     found = [
@@ -90,7 +92,7 @@ def read_hl7(parts: Sequence[Part], profile: Profile, mapping: FileMapping) -> L
         rows += [(part, line, subject, *detail) for detail in census.details(subject)]
         if subject in census.kept_apart:
             parts[part].report("two authorities", line, kept_apart(subject))
-    return long_table([*charts.rows(), *((row, 0) for row in rows)], parts)
+    return LongTable(from_tuples([*charts.rows(), *rows]), list(parts), (".",))
 
 
 def _statements(

@@ -121,7 +121,7 @@ def _described(
     site = _texts(fields, *range(4, fields.size))
     if "." in (path := fields.raw(2)):
         site += path, path.rpartition(".")[0]
-    label = f"{coded[0].code}^{name}^{coded[0].system}".strip("^")[:100]
+    label = f"{coded[0].code}^{name}^{coded[0].system}".strip("^")[:100] or "?"
     return What(coded, specimen, site), label, _unit(fields, 3, codes), name[:60]
 
 

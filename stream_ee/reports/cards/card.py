@@ -11,8 +11,8 @@ import typer
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stream_ee.clinical.errors import InputError
-from stream_ee.cohorts.accounts import from_json, in_full
 from stream_ee.evaluation.metrics import Evaluation
+from stream_ee.formats.account import from_json, in_full
 from stream_ee.models.pipeline import load_pipeline, profile_of
 from stream_ee.reports import metrics_tables
 from stream_ee.reports.evaluation import INTERVALS

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, FilePath, IPvAnyNetwork, model_vali
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from stream_ee.clinical.errors import InputError
+from stream_ee.formats.mapping import Encoding
 
 comma_separated = BeforeValidator(
     lambda v: re.split(r"\s*,\s*", v.strip()) if isinstance(v, str) else v
@@ -35,7 +36,7 @@ class Hl7Settings(BaseSettings):
     hl7_id_authority: str | None = None
     hl7_beds: dict[str, str] = {}
     hl7_processing_ids: Annotated[tuple[str, ...], NoDecode, comma_separated] = ("P",)
-    hl7_encoding: str = "utf-8"
+    hl7_encoding: Encoding = "utf-8"
     same_authority: dict[str, str] = {}
     hl7_senders: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, comma_separated] = ()
     hl7_cert: FilePath | None = None

@@ -4,6 +4,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import load_profile
 from stream_ee.clinical.time import MINUTE
 from stream_ee.formats.read import read_file, read_recordings
+from tests.formats.files import options
 from tests.sources.hl7.feed import START, adt, obx, oru
 
 HUMAN = load_profile("human")
@@ -65,7 +66,7 @@ def test_a_file_with_no_message_says_so(tmp_path):
         ("valid-pcd01-response.hl7v2", {}, "its type is 'ACK'"),
         ("philips_oru.hl7", {"spo2": 98, "hr": 87}, "resp is text"),
         ("ORU-R01-RMGEAD.hl7", {"glucose": 182}, ""),
-        ("ORU-R01-01.hl7", {}, "no time of day"),
+        ("ORU-R01-01.hl7", {}, "hr is text"),
         ("LRI_2.0-NG_CBC_Typ_Message.hl7", {"wbc": 105.6, "platelets": 210, "hct": 41}, "'g/mL'"),
         ("LAB-ORU-1.hl7", {"hct": 40.1}, "11125-2^PLATELETS"),
         ("LAB-ORU-2.hl7", {"hct": 39.7}, "'g/l-1'"),
@@ -74,7 +75,7 @@ def test_a_file_with_no_message_says_so(tmp_path):
 )
 def test_files_that_others_wrote(unpacked, name, expected, said):
     (path,) = unpacked("formats").rglob(name)
-    recordings, problems = read_file(path, HUMAN)
+    recordings, problems = read_file(path, HUMAN, options(hl7_processing_ids=["P", "T", "D"]))
     readings = [reading for each in recordings for reading in each.readings(HUMAN)]
     assert {k: v for reading in readings for k, v in reading.values.items()} == expected
     assert said in " ".join(problems) if said else not problems
