@@ -72,8 +72,11 @@ class Router:
             plan.error = results.problems[0]
             if plan.subject and census.has_stay(plan.subject):
                 plan.events.append(Unusable(subject=plan.subject, reason=plan.error.text))
+        # What could not be read of a monitor that is held is about whoever is in its bed.
+        is_held = any(problem.code == "held" for problem in plan.problems)
+        about = beds.owner(there, None) if is_held else plan.subject
+        plan.events += _told(about, results.problems + results.unused, bed)
         plan.problems += results.problems
-        plan.events += _told(plan.subject, results.problems + results.unused, bed)
         if results.id and any(getattr(event, "subject", None) == named for event in plan.events):
             self._claim(plan, ids, results.id)
         return plan

@@ -149,6 +149,12 @@ async def test_a_monitor_with_the_last_patient_s_id_is_held_but_the_laboratory_i
     assert await icu.changes() == [("new", "uncharted", "raised")]
 
 
+async def test_a_held_monitor_s_unknown_code_is_told_of_the_patient_in_its_bed(icu):
+    await icu.send(adt("A01", "old", 0), adt("A02", "old", 10, "ICU^5^A"), adt("A01", "new", 20))
+    await icu.send(oru("old", 30, 95, "OBX|2|NM|ICP^ICP^L||48|mmHg||HH|||F"))
+    assert await icu.changes() == [("new", "uncharted", "raised")]
+
+
 async def test_late_paperwork_holds_and_releases_a_monitor_s_named_readings(icu):
     await icu.send(adt("A01", "old", 0), oru("old", 5, 70), oru("old", 25, 95), oru("new", 30, 96))
     assert (icu.values("old"), icu.values("new")) == ({5: 70, 25: 95}, {})
