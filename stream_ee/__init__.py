@@ -7,9 +7,29 @@ The functions are described in docs/python.md. They are loaded on first use, so 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stream_ee.api import DataWarning, InputError, adapt, alerts, evaluate, label, read, score
+    from stream_ee.api import (
+        DataWarning,
+        InputError,
+        account,
+        adapt,
+        alerts,
+        evaluate,
+        label,
+        read,
+        score,
+    )
 
-__all__ = ["DataWarning", "InputError", "adapt", "alerts", "evaluate", "label", "read", "score"]
+__all__ = [
+    "DataWarning",
+    "InputError",
+    "account",
+    "adapt",
+    "alerts",
+    "evaluate",
+    "label",
+    "read",
+    "score",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -31,7 +31,17 @@ if TYPE_CHECKING:
     from stream_ee.evaluation.metrics import Evaluation
     from stream_ee.training.adaptation import Adaptation
 
-__all__ = ["DataWarning", "InputError", "adapt", "alerts", "evaluate", "label", "read", "score"]
+__all__ = [
+    "DataWarning",
+    "InputError",
+    "account",
+    "adapt",
+    "alerts",
+    "evaluate",
+    "label",
+    "read",
+    "score",
+]
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Frame: TypeAlias = Any
@@ -65,6 +75,16 @@ def read(
     with _call(data, reading) as call:
         loaded = load_profile(Path(profile))
         return call.give(recordings_frame(call.recordings(loaded), loaded), backend)
+
+
+def account(data: Data, *, profile: PathLike, **reading: Unpack[ReadKeywords]) -> Account:
+    """What becomes of the values in the data, as `stream-ee check` counts them. See :func:`read`.
+
+    The result has `given`, `used`, `left_out` by reason, and the files that were `passed_over`.
+    """
+    call = _Call(data, reading)
+    call.recordings(load_profile(Path(profile)))
+    return call.account
 
 
 def score(

@@ -163,7 +163,7 @@ def _columns(sheet: Interpretation, profile: Profile) -> Iterator[str]:
 
 
 def _role(meaning: Meaning, profile: Profile) -> str:
-    if meaning.role in ("unknown", "spare", "ignore"):
+    if meaning.role in ("unknown", "spare", "ignore", "bookkeeping"):
         return "not used"
     if meaning.role == "site" and meaning.name != "site":
         return f"the site of {meaning.name}"

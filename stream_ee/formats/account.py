@@ -5,6 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+NO_CHANNEL = "no channel"
+KINDS = {
+    "unknown_channel": "unknown code",
+    "ignored": "code that the profile ignores",
+    "other_specimen": "of another specimen",
+    "other_site": "from another site",
+    "other_drug": "drug with no channel",
+    "not_measured": "marked as not measured or not given",
+    "rival": "gave way to another source",
+}
+"""The kinds of reason for what a sound source gives all the time, by the code of the refusal."""
+
 
 @dataclass
 class Account:
@@ -32,6 +44,9 @@ class Account:
         """Whether nothing was left out."""
         return not (self.left_out or self.passed_over)
 
+    def __str__(self) -> str:
+        return in_full(self)
+
     def __add__(self, other: "Account") -> "Account":
         return Account(
             self.used + other.used,
@@ -40,21 +55,36 @@ class Account:
         )
 
 
+def reason_for(code: str, channel: str | None) -> str:
+    """A refusal's code in the words that every format counts it under.
+
+    >>> reason_for("other_specimen", "ph"), reason_for("not_a_number", "hr")
+    ('of another specimen: ph', 'hr not a number')
+    """
+    if code in KINDS:
+        return f"{KINDS[code]}: {channel}" if channel else KINDS[code]
+    return f"{channel or ''} {code.replace('_', ' ')}".strip()
+
+
 def by_kind(account: Account) -> list[tuple[str, int]]:
     """Each kind of reason with its particulars, and its count, the commonest first.
 
     >>> by_kind(Account(5, Counter({"no channel: inr": 2, "repeat": 2, "no channel: crp": 1})))
     [('no channel: inr (2), crp (1)', 3), ('repeat', 2)]
     """
-    totals, particulars = Counter[str](), defaultdict[str, list[str]](list)
+    totals, particulars = Counter[str](), defaultdict[str, dict[str, int]](dict)
     for reason, values in sorted(account.left_out.items(), key=lambda each: (-each[1], each[0])):
         kind, _, particular = reason.partition(": ")
         totals[kind] += values
-        particulars[kind] += [f"{particular} ({values:,})"] if particular else []
-    return [
-        (f"{kind}: {', '.join(particulars[kind])}".removesuffix(": "), values)
-        for kind, values in totals.most_common()
-    ]
+        particulars[kind][particular] = values
+    return [(kind + _listed(particulars[kind]), values) for kind, values in totals.most_common()]
+
+
+def _listed(particulars: dict[str, int]) -> str:
+    """A single one needs no count of its own."""
+    several = len(particulars) > 1
+    texts = [name + f" ({values:,})" * several for name, values in particulars.items() if name]
+    return f": {', '.join(texts)}" if texts else ""
 
 
 def headline(account: Account) -> str:
@@ -73,7 +103,7 @@ def in_full(account: Account) -> str:
 
     >>> print(in_full(Account(5, Counter({"no channel: inr": 12, "repeat": 2}))))
     5 of 19 values were used, and 14 left out.
-      12  no channel: inr (12)
+      12  no channel: inr
        2  repeat
     """
     rows = by_kind(account)

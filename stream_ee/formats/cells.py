@@ -22,6 +22,7 @@ from stream_ee.events.values import (
     readings_of,
     typed,
 )
+from stream_ee.formats.account import NO_CHANNEL, reason_for
 from stream_ee.formats.amounts import split_rate
 from stream_ee.formats.headings import PRESSURES, Meaning, meaning
 from stream_ee.formats.long_table import Texts, Written
@@ -30,7 +31,6 @@ from stream_ee.formats.origins import resolver_for
 
 # A value's rank is 0 from a second-best source such as a cuff, and otherwise 1 or one of these.
 PER_KG_AND_HOUR, PER_HOUR, RUNNING_TOTAL = -2, -1, 2
-UNKNOWN = "unknown channel"
 BARE_NUMBER = re.compile(r"[\s\d.,'’eE+-]+")
 _PRESSURES = re.compile(r"([\d.,]+) ?/ ?([\d.,]+) ?(?:\(([\d.,]+)\))? ?([A-Za-z ]*)")
 _ENDS_IN_A_UNIT = re.compile(r"(.*\d)\s*(\D*/.*)")
@@ -63,7 +63,7 @@ class Cell(NamedTuple):
 
 def ignored(heading: str) -> str:
     """The reason under which the values of an ignored column or channel are counted."""
-    return f"ignored {heading.strip()[:60]!r}"
+    return f"ignored: {heading.strip()[:60]}"
 
 
 def decimal_marks(
@@ -112,7 +112,8 @@ class CellReader:
         found = self.meaning(heading)
         words = self.profile.channels[found.name].words if found.role == "measured" else ()
         empty = text.casefold() in NOTHING and text.casefold() not in map(str.casefold, words)
-        if empty or found.role == "sepsis_label" or text in self._mapping.missing:
+        no_value = found.is_an_origin or found.role in ("sepsis_label", "bookkeeping")
+        if empty or no_value or text in self._mapping.missing:
             return ()
         if found.role == "ignore":
             return (Cell("refused", kind=ignored(heading)),)
@@ -132,7 +133,7 @@ class CellReader:
                 return self._values(found, text, unit, specimen, site)
             return (self._detail(found, heading, text, unit or found.unit),)
         except Refusal as refusal:
-            kind = f"{found.name} {refusal.code.replace('_', ' ')}"
+            kind = reason_for(refusal.code, found.name)
             channel = self.profile.index[found.name] if found.role == "measured" else None
             return (Cell("refused", channel, text=f"{found.name} {refusal}", kind=kind),)
 
@@ -191,9 +192,9 @@ class CellReader:
         if found.refusal:
             return _refused(found.refusal)
         if role == "unknown":
-            return Cell("refused", text=name, kind=f"{UNKNOWN}: {name}")
-        shown = repr(heading.strip()[:60])
-        return Cell("refused", text=f"{shown} is not used", kind=f"unused {shown}")
+            return Cell("refused", text=name, kind=f"{NO_CHANNEL}: {name}")
+        shown = heading.strip()[:60]
+        return Cell("refused", text=f"{shown!r} is not used", kind=f"not needed: {shown}")
 
     def _number(self, channel: Channel, text: str, unit: str | None) -> Value:
         return read_quantity(channel, text, unit or None, self.marks, self._mapping.beyond_limit)
@@ -204,8 +205,7 @@ reader_for = lru_cache(8)(CellReader)
 
 def _refused(refusal: Refusal) -> Cell:
     """For a refusal of the resolver's, whose text names the channel."""
-    kind = f"{refusal.channel} {refusal.code.replace('_', ' ')}"
-    return Cell("refused", text=str(refusal), kind=kind)
+    return Cell("refused", text=str(refusal), kind=reason_for(refusal.code, refusal.channel))
 
 
 @lru_cache(maxsize=16)

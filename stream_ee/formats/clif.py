@@ -14,6 +14,7 @@ import polars as pl
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.events.values import NOTHING
+from stream_ee.formats.account import NO_CHANNEL
 from stream_ee.formats.cells import decimal_marks
 from stream_ee.formats.clif_files import open_table, pass_over, read_times
 from stream_ee.formats.clif_tables import (
@@ -122,7 +123,7 @@ def _named(
         name = next(filter(is_known, (category, meant.name)), None)
         meanings.append((category, name, meant.unit, meant.specimen))
     columns = dict.fromkeys(["category", "name", "usual_unit", "implied"], pl.String)
-    unknown = pl.format("no channel: {}", pl.col("category").replace("", "empty category"))
+    unknown = f"{NO_CHANNEL}: " + pl.col("category").replace("", "empty category")
     return values.join(
         pl.DataFrame(meanings, columns, orient="row"), "category", maintain_order="left"
     ).with_columns(

@@ -13,8 +13,8 @@ from stream_ee.formats.cells import BARE_NUMBER, Cell, CellReader
 from stream_ee.formats.encoded import Encoded, Integers, groups
 from stream_ee.formats.long_table import LongRows, Part, Written
 
-IN_ANOTHER_UNIT = "in another unit"
-"""How the kind of a whole column's refusal ends."""
+IN_ANOTHER_UNIT = "in a column whose unit is in doubt"
+"""The kind of a whole column's refusal."""
 _NEAR = 2.5
 """A value within this factor of the others goes on from them. A slip of the point is tenfold."""
 _CLEAR = 2
@@ -51,7 +51,7 @@ def with_one_unit_each(
         doubtful = ~kept & cells[column].mask(lambda c: (c.kind or "").endswith("ambiguous"))
         against = ~kept & written.mask(lambda cell: _fits_a_unit(cell, reader))
         usual = numbers[kept & (numbers > 0)]
-        near = doubtful & _goes_on_from(usual, numbers)
+        near = doubtful & _goes_on_from(usual, np.where(doubtful, numbers, np.nan))
         together = np.append(usual, numbers[near])
         apart = np.count_nonzero(against & ~near)
         mixed = doubtful.any() and (apart > max(1, _SLIPS * len(column)) or not len(usual))
@@ -60,7 +60,7 @@ def with_one_unit_each(
                 f"some values of {name!r} seem to be in another unit, so the other "
                 f"{kept.sum():,} are left out too. Give the unit"
             )
-            left_out = Cell("refused", text=text, kind=f"{name} {IN_ANOTHER_UNIT}")
+            left_out = Cell("refused", text=text, kind=f"{IN_ANOTHER_UNIT}: {name}")
             replace(column[kept], Encoded([left_out], np.zeros(kept.sum(), np.int32)))
         elif near.any():
             text = (
@@ -91,9 +91,14 @@ def _fits_a_unit(cell: Written, reader: CellReader) -> bool:
 
 
 def _goes_on_from(usual: NDArray[np.float64], numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether each number lies beyond the usual ones, and is reached from them in small steps."""
     least, greatest = usual.min(initial=np.inf), usual.max(initial=0)
+    lowest, highest, rising = least, greatest, np.unique(numbers[numbers > 0]).tolist()
+    for up, down in zip(rising, reversed(rising), strict=True):
+        highest = max(highest, up) if up <= highest * _NEAR else highest
+        lowest = min(lowest, down) if down >= lowest / _NEAR else lowest
     beyond = (numbers < least) | (numbers > greatest)
-    return np.asarray(beyond & (least / _NEAR <= numbers) & (numbers <= greatest * _NEAR))
+    return np.asarray(beyond & (lowest <= numbers) & (numbers <= highest))
 
 
 def _shows_its_unit(numbers: NDArray[np.float64], channel: Channel) -> bool:

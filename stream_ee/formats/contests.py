@@ -13,12 +13,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_ee.clinical.channel import Channel
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.rivals import Rival, choose, may_be_loose
+from stream_ee.clinical.time import MINUTE
+from stream_ee.formats.account import KINDS
 from stream_ee.formats.encoded import Integers, Mask, greatest, numbered
 
 _APART = 0.1
-"""Two values that differ by more than this share are not one subject's at one time."""
+"""Two values that differ by more than this share, or by half the normal range, are far apart."""
+_WITHIN_A_MINUTE = 2.5
+"""A monitor's samples share a time when their seconds are dropped, and may be this much further."""
 
 
 class Fate(IntEnum):
@@ -32,7 +37,7 @@ class Fate(IntEnum):
 REASONS = {
     Fate.REPEAT: "repeat",
     Fate.REPLACED: "replaced by a later value",
-    Fate.GAVE_WAY: "gave way to another source",
+    Fate.GAVE_WAY: KINDS["rival"],
 }
 
 
@@ -74,14 +79,21 @@ class Contests(NamedTuple):
         equal = (self.rank == self.rank[winner]) & (self.delay == self.delay[winner])
         return np.asarray(equal & (self.line != self.line[winner]) & ~self.adds_up)
 
-    def of_two_subjects(self, clashes: Integers, winner: Integers, times: int) -> Integers:
-        """The clashes that show a channel with this many times to be two subjects', if any do.
+    def of_two_subjects(
+        self, clashes: Integers, winner: Integers, channel: Channel, times: Integers
+    ) -> Integers:
+        """The clashes that show a channel with these distinct times to be two subjects', if any do.
 
         They are many, unlike corrections, and far apart, unlike a monitor's samples in one minute.
         """
         one, other = self.number[clashes], self.number[winner[clashes]]
-        far = clashes[np.abs(one - other) > _APART * np.maximum(one, other)]
-        many = len(np.unique(winner[far])) >= max(2, min(3, times), times / 4)
+        apart = _APART * np.maximum(np.abs(one), np.abs(other))
+        if channel.low is not None and channel.high is not None:
+            apart = np.minimum(apart, (channel.high - channel.low) / 2)
+        if len(times) > 1 and np.median(np.diff(times)) <= MINUTE:
+            apart *= _WITHIN_A_MINUTE
+        far = clashes[np.abs(one - other) > apart]
+        many = len(np.unique(winner[far])) >= max(2, min(3, len(times)), len(times) / 4)
         return np.asarray(far if many and 2 * len(far) > len(clashes) else far[:0])
 
     def _winners(self, rivals: Integers, profile: Profile) -> Integers:

@@ -45,6 +45,7 @@ _HEADINGS = {
     "care_unit": "careunit ward",
     "known": "known knownconditions",
     "sepsis_label": "sepsislabel",
+    "bookkeeping": "bookkeeping",
     "ignore": "ignore label hospadmtime unit1 unit2 icutype height",
 }
 _ROLES = {
@@ -54,17 +55,15 @@ _ROLES = {
 }
 _ONCE = "subject", "time", "date", "available", "channel", "value", "number", "unit"
 """The roles of which only one column is read."""
-_MANY = "unknown", "ignore", "marker", "unit", "specimen", "site"
+_NO_CELLS = "ignore", "bookkeeping", "specimen", "site"
+"""`bookkeeping` is a row's own number, or its time once more. The account leaves it aside."""
+_MANY = "unknown", "marker", "unit", *_NO_CELLS
 """The roles whose headings may be repeated."""
 PRESSURES = {"bp": ("sbp", "dbp", "map"), "nibp": ("NISysABP", "NIDiasABP", "NIMAP")}
 """The roles whose cells hold several pressures, and the name that each part is read under."""
 SUBJECT_HEADINGS = _HEADINGS["subject"].split()
 A_SUBJECT = re.compile(r"\W*(subject|patient|animal|pig|swine|participant)(?![a-z])", re.IGNORECASE)
 """How a title or a folder that stands for one subject begins."""
-MAY_BE_ORIGINS = {"fluid": "specimen"} | dict.fromkeys(
-    ("sample", "source", "material", "method", "location"), "site"
-)
-"""Headings that have this role only if some cell under them names an origin."""
 _OF_A_CHANNEL = re.compile(r"(.+?)(site|location|source|method|route|device)")
 _PARTS = {"sys": 0, "dia": 1, "mea": 2, "map": 2}
 _BRACKETED = re.compile(r"(.+?)\s*(?:\((.*)\)|\[(.*)\])", re.DOTALL)
@@ -86,6 +85,11 @@ class Meaning(NamedTuple):
     """The specimen, site or device that the heading names."""
     refusal: Refusal | None = None
     """Why the heading is unknown though it names a channel, as `Urine creatinine` does."""
+
+    @property
+    def is_an_origin(self) -> bool:
+        """Whether it names the specimen, or the site of one channel."""
+        return self.role == "specimen" or (self.role == "site" and self.name != "site")
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
@@ -122,7 +126,9 @@ def meaning(heading: str, profile: Profile, mapping: FileMapping) -> Meaning:
             return other._replace(name=named.name, rank=named.rank, origin=origin)
     if found.role == "unknown" and (of_a_channel := _OF_A_CHANNEL.fullmatch(name_key(heading))):
         channel = _named(of_a_channel[1], profile)
-        if channel and channel.role in ("measured", *PRESSURES):
+        # `Oxygen device` is a finding of its own, and says nothing of where one was measured.
+        kind = channel and channel.role == "measured" and profile.channels[channel.name].kind
+        if channel and (channel.role in PRESSURES or kind in ("vital", "lab", "amount")):
             return Meaning("site", channel.name)
     return found
 
@@ -239,29 +245,35 @@ def layout(header: tuple[str, ...], profile: Profile, mapping: FileMapping) -> H
     if "time" in at and not mapping.time_unit and "date" not in at and any(map(is_track, header)):
         # Vital Recorder counts in seconds, and does not say so.
         meanings[at["time"]] = (time := meanings[at["time"]])._replace(unit=time.unit or "s")
-    repeated = _repeated(header, meanings)
+    repeated = _repeated(header, meanings, profile)
     for position, each in enumerate(meanings):
         if each.role in _ONCE and position not in at.values():
-            meanings[position] = Meaning("spare", header[position].strip())
+            is_elapsed = each.role == "time" and name_key(header[position]).startswith("elapsed")
+            role = "bookkeeping" if is_elapsed else "spare"
+            meanings[position] = Meaning(role, header[position].strip())
     cells = tuple(
         position
         for position, each in enumerate(meanings)
-        if position not in at.values() and each.role not in ("ignore", "specimen", "site")
+        if position not in at.values() and each.role not in _NO_CELLS
     )
     return HeaderLayout(tuple(meanings), at, cells, repeated, mapping)
 
 
-def _repeated(header: tuple[str, ...], meanings: list[Meaning]) -> str | None:
+def _repeated(header: tuple[str, ...], meanings: list[Meaning], profile: Profile) -> str | None:
     """A monitor may write a channel twice, from two sensors. If most channels come twice, the
-    table may hold two subjects side by side.
+    table may hold two subjects side by side. Two volumes may be two drains', or one drain's twice.
     """
     pairs = list(zip(header, meanings, strict=True))
     channels = Counter(name_key(heading) for heading, each in pairs if each.role == "measured")
     side_by_side = 2 * sum(times > 1 for times in channels.values()) > len(channels)
     repeated, seen = None, set()
     for heading, each in pairs:
-        key = name_key(heading) if each.role == "measured" else (each.role, each.rank, each.origin)
-        if key in seen and (side_by_side if each.role == "measured" else each.role not in _MANY):
+        key: object = each.role, each.rank, each.origin
+        only_once = each.role not in _MANY
+        if each.role == "measured":
+            key = name_key(heading)
+            only_once = side_by_side or profile.channels[each.name].kind == "amount"
+        if key in seen and only_once:
             repeated = heading.strip()
         seen.add(key)
     return repeated

@@ -12,6 +12,7 @@ from stream_ee.clinical.channel import name_key
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import SECOND, Millis
+from stream_ee.formats.account import NO_CHANNEL
 from stream_ee.formats.headings import meaning
 from stream_ee.formats.long_table import LongTable, Part, from_frame
 from stream_ee.formats.mapping import TIME_UNITS, FileMapping
@@ -58,7 +59,8 @@ def _file(part: Part, profile: Profile, mapping: FileMapping) -> pl.DataFrame:
             else:
                 unused |= {} if found.role == "ignore" else {title: None}
                 slots = ((signal["time"] - samples["time"][0]) // profile.slot).n_unique()
-                part.leave_out(f"unused signal {title[:60]!r}", slots)
+                kind = "ignored" if found.role == "ignore" else NO_CHANNEL
+                part.leave_out(f"{kind}: {title[:60]}", slots)
                 continue
             windows += [_windows(signal, name, unit, how) for name, how in shown.items()]
     advice = "If one is a channel of the profile, say which in a file given with --mapping"

@@ -145,20 +145,21 @@ class _Settler:
         lost = (fate >= Fate.REPLACED) & ~contests.adds_up & (values.rank >= values.rank[winner])
         told = np.array([not part.published for part in self._parts])[self._rows.part[values.row]]
         at = np.flatnonzero(lost & told)
-        kinds, firsts = numbered(self._rows.part[values.row[at]], values.channel[at], fate[at])
-        for first, cases in zip(at[firsts], np.bincount(kinds).tolist(), strict=True):
+        for alike in (at[group] for group in groups(self._rows.part[values.row[at]], fate[at])):
+            first = alike[0]
             name, row = self._names[values.channel[first]], values.row[winner[first]]
             loser, stands = values.number[[first, winner[first]]]
             if fate[first] == Fate.REPLACED:
-                kind, text = (
-                    "given twice",
-                    f"{stands:g} replaces {loser:g}, given for the same time",
-                )
+                kind = "given twice"
+                text = f"{stands:g} replaces {loser:g}, given for the same time"
             else:
                 kind, text = "from two sources", f"is both {loser:g} and {stands:g}, which stands"
+            channels = dict.fromkeys(values.channel[alike].tolist())
+            if others := [self._names[each] for each in channels][1:]:
+                text += f". So it is with {', '.join(others)}"
             if not self._part(row).named and contests.line[first] != contests.line[winner[first]]:
                 text += ". If these are two subjects, add a subject column"
-            self._part(row).report(f"{name} {kind}", self._rows.line[row], f"{name} {text}", cases)
+            self._part(row).report(kind, self._rows.line[row], f"{name} {text}", len(alike))
 
     def _check_one_subject(
         self, values: Measured, at: Integers, contests: Contests, winner: Integers
@@ -172,14 +173,16 @@ class _Settler:
             first = at[own[0]]
             start, stop = values.owner.searchsorted(values.owner[first] + np.arange(2))
             times = values.time[start:stop][values.channel[start:stop] == values.channel[first]]
-            if len(far := contests.of_two_subjects(own, winner, len(np.unique(times)))):
+            name = self._names[values.channel[first]]
+            channel = self._profile.channels[name]
+            if len(far := contests.of_two_subjects(own, winner, channel, np.unique(times))):
                 part, pair = self._part(values.row[first]), [far[0], winner[far[0]]]
                 one, other = contests.number[pair]
                 raise InputError(
                     f"{place(part.path, part.sheet, int(contests.line[pair].max()))}: "
-                    f"{self._names[values.channel[first]]} is both {one:g} and {other:g} at one "
-                    "time, and so it goes on. The rows seem to be of several subjects, and name "
-                    "none. Add a subject column."
+                    f"{name} is both {one:g} and {other:g} at one time, and so it goes on. The "
+                    "rows seem to be of several subjects, and name none. Add a subject column. "
+                    "If they are one subject's, give each row its exact time too."
                 )
 
     def _part(self, row: int) -> Part:

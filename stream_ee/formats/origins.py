@@ -35,6 +35,16 @@ def bears_on(text: str, channel: str, profile: Profile) -> bool:
     )
 
 
+def tells_of(text: str, channel: str, profile: Profile) -> bool:
+    """Whether this is a site of the channel's or, for a test of blood, any specimen."""
+    return any(
+        origin.match([text])
+        for _, origin in profile.all_origins
+        if channel in origin.channels
+        or (channel in blood_tests() and ("pao2" in origin.channels or not origin.channels))
+    )
+
+
 def in_brackets(heading: str, profile: Profile) -> Iterator[tuple[str, str]]:
     """Each origin that stands in brackets, with the heading that is left without it."""
     for found in _IN_BRACKETS.finditer(heading):

@@ -180,15 +180,18 @@ def _recordings_in(folder: Path) -> list[Path]:
 
 
 def _others_in(folder: Path, recordings: list[Path]) -> list[Path]:
-    """The files that may hold values, and are not read. A WFDB header reads those named like it."""
-    records = {path.with_suffix("") for path in recordings if is_wfdb(path)}
+    """The files that may hold values, and are not read. A WFDB header reads those that it names."""
+    signals = {
+        header.parent / word
+        for header in filter(is_wfdb, recordings)
+        for word in header.read_text("latin-1").split()
+    }
     return [
         path
-        for path in sorted(set(folder.rglob("*")).difference(recordings), key=str)
+        for path in sorted(set(folder.rglob("*")).difference(recordings, signals), key=str)
         if not (_PAPERWORK.fullmatch(path.name) or _NO_VALUES.fullmatch(path.name))
         and not any(part.startswith(".") for part in path.parts[len(folder.parts) :])
         and path.is_file()
-        and path.with_suffix("") not in records
         and not (_RECORDING.fullmatch(path.name) and holds_outcomes(path))
     ]
 

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from stream_ee.clinical.channel import name_key
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.events.values import NOTHING
@@ -17,17 +16,15 @@ from stream_ee.formats.encoded import Encoded, Integers, Mask, groups, zipped
 from stream_ee.formats.grid import Grid, split
 from stream_ee.formats.headings import (
     A_SUBJECT,
-    MAY_BE_ORIGINS,
     HeaderLayout,
-    Meaning,
     layout,
     takes_unit,
 )
 from stream_ee.formats.long_table import Part, Written, leave_out
 from stream_ee.formats.mapping import TIME_UNITS, FileMapping
-from stream_ee.formats.origins import names_an_origin
 from stream_ee.formats.sheets import Sheet
 from stream_ee.formats.table_cells import ROW_NUMBERS, cells_of
+from stream_ee.formats.table_origins import depends_on_cells, with_origin_columns
 from stream_ee.formats.times import joined
 
 _NUMBER, _ISO = re.compile(r"-?\d{1,6}(\.\d+)?$"), re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
@@ -109,7 +106,7 @@ def read_tables(
             yield from read_tables([sheet], [part], profile, mapping, published)
         return
     _drop_headings(table, profile, mapping)
-    _find_origins(table, profile)
+    table.layout = with_origin_columns(table)
     _count_ignored(table)
     _drop_long_rows(table)
     if "date" in columns.at:
@@ -128,7 +125,7 @@ def _is_plain(table: Table) -> bool:
         table.sheets[0].separator == ","
         and "date" not in columns.at
         and all(each.role != "spare" for each in columns.meanings)
-        and (columns.long or "fluid" not in map(name_key, table.sheets[0].header))
+        and not depends_on_cells(table)
         and not any(map(ROW_NUMBERS.fullmatch, table.sheets[0].header[:2]))
         and all(map((_NUMBER if in_units else _ISO).match, table.times.distinct))
         and not ("subject" in columns.at and "" in table.subjects.distinct)
@@ -265,14 +262,3 @@ def _count_ignored(table: Table) -> None:
 
 def _is_filled(text: str) -> bool:
     return text.strip().casefold() not in NOTHING
-
-
-def _find_origins(table: Table, profile: Profile) -> None:
-    """`Fluid` may be a specimen or an infusion, and `Source` a device or a file. The cells tell."""
-    meanings, cells = list(table.layout.meanings), list(table.layout.cells)
-    for at in table.layout.cells:
-        role = meanings[at].role == "unknown" and MAY_BE_ORIGINS.get(name_key(meanings[at].name))
-        if role and any(names_an_origin(t, profile) for t in table.grid.column(at).distinct[:1000]):
-            meanings[at] = Meaning(role, role)
-            cells.remove(at)
-    table.layout = replace(table.layout, meanings=tuple(meanings), cells=tuple(cells))

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_ee.clinical.channel import name_key
-from stream_ee.clinical.profile import blood_tests
 from stream_ee.events.values import NOTHING
 from stream_ee.formats.cells import BARE_NUMBER, CellReader
 from stream_ee.formats.encoded import Encoded, Integers, chained, zipped
-from stream_ee.formats.headings import PRESSURES, Meaning, takes_unit
-from stream_ee.formats.long_table import Texts, Written
-from stream_ee.formats.origins import names_a_specimen
+from stream_ee.formats.headings import takes_unit
+from stream_ee.formats.long_table import Written
+from stream_ee.formats.table_origins import with_origins
 
 if TYPE_CHECKING:
     from stream_ee.formats.table import Table
@@ -34,7 +32,7 @@ def cells_of(table: "Table") -> tuple[Integers, Encoded[Written]]:
         found.append((rows, cells.map(lambda c: (header[c[0]], c[1], table.units.get(c[0], "")))))
     row_of_cell, written = zip(*found or [(np.empty(0, int), Encoded.of([]))], strict=True)
     rows = np.concatenate(row_of_cell)
-    return rows, _with_origins(table, rows, chained(written))
+    return rows, with_origins(table, rows, chained(written))
 
 
 def _of_a_long_table(table: "Table") -> Encoded[Written]:
@@ -66,37 +64,6 @@ def _text_or_number(reader: CellReader, name: str, text: str, number: str) -> st
     if BARE_NUMBER.fullmatch(text) or not (cells := reader.read(name, text, "")):
         return number
     return number if (cells[0].kind or "").endswith("not a number") else text
-
-
-def _with_origins(table: "Table", rows: Integers, cells: Encoded[Written]) -> Encoded[Written]:
-    meanings, profile = table.layout.meanings, table.reader.profile
-    columns = [n for n, each in enumerate(meanings) if each.role in ("specimen", "site")]
-    if not columns:
-        return cells
-    has_tests = not table.layout.long and any(each.name in blood_tests() for each in meanings)
-
-    def speaks_of(heading: str, column: Meaning, text: str) -> bool:
-        """`Temp site` speaks of one channel, and a specimen not of the vital signs beside it."""
-        name = table.reader.meaning(heading).name
-        if column.name != column.role:
-            return name in (column.name, *PRESSURES.get(column.name, ()))
-        # An analyser's `O2 saturation` is the specimen's, and only `SpO2` is surely an oximeter's.
-        is_a_test = name in blood_tests() or (name == "spo2" and name not in name_key(heading))
-        is_a_specimen = column.role == "specimen" or names_a_specimen(text, profile)
-        return is_a_test or not (has_tests and is_a_specimen)
-
-    @cache
-    def origin(heading: str, texts: Texts) -> tuple[Texts, Texts]:
-        stated = [
-            (meanings[n].role, text.strip())
-            for n, text in zip(columns, texts, strict=True)
-            if text.strip().casefold() not in NOTHING and speaks_of(heading, meanings[n], text)
-        ]
-        specimen, site = (tuple(t for role, t in stated if role == r) for r in ("specimen", "site"))
-        return specimen, site
-
-    pairs = zipped(cells, zipped(*map(table.grid.column, columns))[rows])
-    return pairs.map(lambda p: (p[0][0], p[0][1], p[0][2], *origin(p[0][0], p[1])))
 
 
 def _numbers_the_rows(table: "Table", column: int) -> bool:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from stream_ee.clinical.channel import Refusal, name_key
 from stream_ee.clinical.profile import Profile
 from stream_ee.events.values import read_subject
-from stream_ee.formats.cells import UNKNOWN, Cell, CellReader, reader_for
+from stream_ee.formats.account import NO_CHANNEL
+from stream_ee.formats.cells import Cell, CellReader, reader_for
 from stream_ee.formats.clocks import YEAR, from_a_wrong_clock, wrong_clock
 from stream_ee.formats.column_units import IN_ANOTHER_UNIT, with_one_unit_each
 from stream_ee.formats.encoded import Encoded, Integers, greatest, groups, least, numbered
@@ -49,7 +50,7 @@ def validate(table: LongTable, profile: Profile, mapping: FileMapping) -> Valida
     refused = np.flatnonzero(cells.mask(lambda cell: cell.role == "refused"))
     if len(refused):
         # A column's refusal follows those of the values that caused it.
-        follows = cells.mask(lambda cell: (cell.kind or "").endswith(IN_ANOTHER_UNIT))[refused]
+        follows = cells.mask(lambda cell: (cell.kind or "").startswith(IN_ANOTHER_UNIT))[refused]
         refused = refused[np.lexsort((rows.line[refused], follows, rows.part[refused]))]
         _report(table.parts, rows.part[refused], rows.line[refused], cells[refused], profile)
     return _without_wrong_clocks(Validated(rows, cells), table.parts)
@@ -62,7 +63,7 @@ def _report(
     numbers, firsts = numbered(part, refused.map(lambda cell: cell.kind).codes)
     for row, cases in zip(firsts.tolist(), np.bincount(numbers).tolist(), strict=True):
         kind, text = refused.at(row).kind or "", refused.at(row).text or ""
-        said = _unknown(profile, text) if kind.startswith(UNKNOWN) else text
+        said = _unknown(profile, text) if kind.startswith(f"{NO_CHANNEL}:") else text
         if said:
             parts[part[row]].report(kind, int(line[row]), said, cases)
         parts[part[row]].leave_out(kind, cases)

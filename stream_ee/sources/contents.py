@@ -11,6 +11,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Measurements
 from stream_ee.clinical.time import Millis
+from stream_ee.formats.column_units import IN_ANOTHER_UNIT
 from stream_ee.formats.encoded import greatest, groups, numbered
 from stream_ee.formats.files import OpenedFile, open_files
 from stream_ee.formats.long_table import stacked
@@ -31,7 +32,7 @@ Lines: TypeAlias = dict[str, pl.DataFrame]
 A cell that is no measured value has the channel -1.
 """
 # With these problems, what a row means depends on rows far above it.
-_FAR_REACHING = ("subject from above", "in another unit", "given one unit", "from an oximeter")
+_FAR_REACHING = ("subject from above", IN_ANOTHER_UNIT, "given one unit", "from an oximeter")
 # Whether a new row has one of these depends on rows far above it.
 _JUDGED_BY_THE_WHOLE = (" ambiguous", "given twice", "wrong clock")
 
@@ -105,7 +106,7 @@ class ContentsReader:
             or sheet.first_line is None
             or self._mapping.encoding.startswith(("utf-16", "utf-32"))
             or self._undated({file.parts[0].time_form})
-            or any(kind.endswith(_FAR_REACHING) for kind in kinds)
+            or any(each in kind for each in _FAR_REACHING for kind in kinds)
         ):
             return None
         *above, _ = content.split(b"\n", sheet.first_line - 1)

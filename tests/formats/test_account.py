@@ -1,8 +1,10 @@
 import random
 from collections import Counter
 
+import polars as pl
 import pytest
 
+import stream_ee
 from stream_ee.formats.read import read_recordings
 from tests.formats.files import HUMAN, options, read, save
 
@@ -55,11 +57,11 @@ class Ward:
         if name == "BP":
             text, values = f"12{text[-1]}/80 ({text})", 3
         elif name == "Zorb":
-            reason = "unknown channel: Zorb"
+            reason = "no channel: Zorb"
         elif name == "Height":
-            reason = "ignored 'Height'"
+            reason = "ignored: Height"
         elif name == "potassium" and specimen == "urine":
-            reason = "potassium other specimen"
+            reason = "of another specimen: potassium"
         elif name != "hr" and self.random.random() < 0.2:
             text, reason = self.random.choice([("99999", "implausible"), ("lost", "not a number")])
             reason = f"{name.removeprefix('NI').lower()} {reason}"
@@ -122,3 +124,39 @@ def test_amounts_that_cannot_be_used_are_counted(tmp_path):
 def test_a_row_whose_availability_cannot_be_read_is_counted(tmp_path):
     text = "time,hr,map,available\n1:00,80,70,1:30\n2:00,80,70,later\n"
     assert read(tmp_path, text).account.left_out == {"unreadable availability": 2}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,Time,ElapsedTime,HR(bpm):ECG\n2026-03-01,08:01:00,0000:01:00.000,95\n",
+        "vitalperiodicid,patientunitstayid,observationoffset,heartrate\n901,7,5,95\n",
+    ],
+)
+def test_a_rows_number_or_its_time_once_more_is_no_value(tmp_path, text):
+    result = read(tmp_path, text)
+    assert (result.account.given, result.account.used, result.problems) == (1, 1, [])
+
+
+def test_the_signals_that_a_wfdb_header_names_are_not_passed_over(tmp_path):
+    save(tmp_path / "a.hea", "a 1 1 2\n77n.dat 16 1/bpm 16 0 80 161 0 HR\n")
+    (tmp_path / "77n.dat").write_bytes(bytes([80, 0, 81, 0]))
+    other = save(tmp_path / "78n.dat", "?")
+    account = read_recordings([tmp_path], HUMAN).account
+    assert (account.used, account.passed_over) == (2, [str(other)])
+
+
+def test_a_program_can_ask_for_the_account():
+    frame = pl.DataFrame({"time (h)": [1, 2], "hr": [80, 999], "Urine pH": [6.5, None]})
+    account = stream_ee.account(frame, profile="human")
+    assert account.left_out == {"hr implausible": 1, "of another specimen: ph": 1}
+    assert str(account).splitlines() == [
+        "1 of 3 values were used, and 2 left out.",
+        "  1  hr implausible",
+        "  1  of another specimen: ph",
+    ]
+
+
+def test_an_oxygen_device_is_not_passed_off_as_a_site(tmp_path):
+    account = read(tmp_path, "time,spo2,Oxygen device\n1:00,95,mask\n").account
+    assert account.left_out == {"no channel: Oxygen device": 1}

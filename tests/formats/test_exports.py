@@ -100,6 +100,9 @@ def test_eicus_vital_signs_need_no_mapping(tmp_path):
     [
         ("labresultoffset,labname,labresult,labresulttext", "O2 Sat (%),91,91", {"sao2": 91}),
         ("intakeoutputoffset,celllabel,cellvaluenumeric", "Urine,50.0000", {"urine": 50}),
+        ("intakeoutputoffset,celllabel,cellvaluenumeric", "Indwelling Catheter Output,40",
+         {"urine": 40}),
+        ("respchartoffset,respchartvaluelabel,respchartvalue", "LPM O2,4", {"oxygen": 1}),
         ("nursingchartoffset,nursingchartcelltypevalname,nursingchartvalue", "GCS Total,9",
          {"gcs": 9}),
         ("infusionoffset,drugname,drugrate", "Norepinephrine (mcg/min),5",
@@ -172,6 +175,7 @@ def test_a_shipped_mapping_can_be_named(tmp_path):
         ("noradrenaline", [0.1, 0.1, 0.2, 0.2, 8, 12], []),
         ("noradrenaline", [0, 0, 5], []),
         ("noradrenaline", [0.1, 0.2, 0.3, 0.7, 1.2], [0.1, 0.2, 0.3, 0.7, 1.2]),
+        ("noradrenaline", [0.1, 0.1, 0.2, 0.2, 0.5, 1.2, 2], [0.1, 0.1, 0.2, 0.2, 0.5, 1.2, 2]),
         ("noradrenaline", [0.6, 0.7, 8, 0.8], [0.6, 0.7, 0.8]),
         ("vasopressin", [0.1, 0.2, 0.3, 0.4], []),
         ("glucose", [35, 30, 28, 22, 18], []),

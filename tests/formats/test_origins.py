@@ -108,6 +108,8 @@ def test_a_value_that_has_been_there_is_a_repeat_unless_it_is_newer(tmp_path, av
         "time,hr\n1:00,80\n1:00,140\n2:00,82\n2:00,138\n",
         "time,hr,temp\n1:00,80,37\n2:00,82,37\n3:00,81,37\n1:00,140,37\n2:00,138,37\n3:00,139,37\n",
         "time,device,hr\n1:00,A,80\n1:00,B,140\n2:00,A,82\n2:00,B,138\n",
+        "time,temp\n1:00,36.6\n1:00,39.9\n2:00,36.7\n2:00,39.8\n",
+        "time,hr\n1:00,80\n1:00,120\n1:01,82\n1:01,121\n",
         "time,hr,sex\n1:00,80,F\n2:00,82,M\n",
     ],
 )
@@ -121,3 +123,54 @@ def test_a_monitors_samples_within_one_minute_are_one_subjects(tmp_path):
     (one,), (problem,) = read(tmp_path, "time,hr\n" + rows)
     assert series(one, "hr") == [81] * 5
     assert "If these are two subjects" in problem
+
+
+@pytest.mark.parametrize(
+    ("heading", "texts"),
+    [
+        ("source", ["urinary", "skin", "wound", "lung"]),
+        ("source", ["urinary"]),
+        ("site", ["Royal Hand Hospital", "North", "Joint Base"]),
+        ("Fluid", ["Ringer", "plasma", "fluid bolus"]),
+        ("Fluid", ["Ringer", "Blood"]),
+    ],
+)
+def test_an_infection_a_hospital_or_an_infusion_is_no_origin(tmp_path, heading, texts):
+    rows = "".join(f"{n}:00,{text},80,39,4\n" for n, text in enumerate(texts))
+    found = values(tmp_path, f"time,{heading},hr,temp,lactate\n{rows}")
+    assert found == [{"hr": 80, "temp": 39, "lactate": 4}] * len(texts)
+
+
+def test_a_mapping_settles_a_vague_heading(tmp_path):
+    text = "time,site,hr,pH\n1:00,urine,80,6.6\n"
+    assert values(tmp_path, text, columns={"site": "site"}) == [{"hr": 80}]
+
+
+@pytest.mark.parametrize("heading", ["spec_type_desc", "Specimen name", "Source"])
+def test_a_column_of_specimens_is_known_by_its_cells(tmp_path, heading):
+    text = f"time,channel,value,{heading}\n1:00,pH,7.4,BLOOD\n2:00,pH,6.6,URINE\n"
+    assert values(tmp_path, text) == [{"ph": 7.4}]
+
+
+def test_an_origin_in_a_row_of_its_own_holds_for_its_subject_and_time(tmp_path):
+    rows = "a,pO2,36 a,Specimen,VEN. a,SpO2,95 a,temp,39 b,pO2,55 b,temp,31 b,Temp_site,skin"
+    text = "time,subject,channel,value\n" + "".join(f"1:00,{row}\n" for row in rows.split())
+    result = read(tmp_path, text)
+    found = [next(each.readings(HUMAN)).values for each in result.recordings]
+    assert found == [{"spo2": 95, "temp": 39}, {"pao2": 55}]
+    assert result.account.left_out == {"of another specimen: pao2": 1, "from another site: temp": 1}
+
+
+def test_breathing_may_vary_within_a_minute_whose_seconds_were_dropped(tmp_path):
+    rows = "".join(f"1:0{minute},{resp}\n" for minute in range(5) for resp in (12, 16, 14))
+    assert values(tmp_path, "time,resp\n" + rows) == [{"resp": 14}] * 5
+
+
+def test_one_volume_under_two_equal_headings_is_refused(tmp_path):
+    with pytest.raises(InputError, match="'urine' repeats another column"):
+        read(tmp_path, "time,urine,urine,hr,map\n1:00,50,50,80,70\n")
+
+
+def test_the_replaced_values_of_all_channels_share_one_warning(tmp_path):
+    _, (problem,) = read(tmp_path, "subject,time,hr,map\na,1:00,80,70\na,1:00,85,75\n")
+    assert "hr 85 replaces 80, given for the same time. So it is with map. (1 more" in problem
