@@ -208,15 +208,18 @@ def _breathing() -> tuple[Value, ...]:
 
 
 def _assessment() -> Value:
-    """With no total, the motor part of a coma scale stands for all three, as in E3 V4 M6."""
+    """With no total, the motor part of a coma scale stands for all three, as in E3 V4 M6.
+
+    A verbal part of 0 is how MIMIC's tables write that the patient has a tube.
+    """
     category = _word("assessment_category")
     text = first("numerical_value", "categorical_value", "text_value").str.strip_suffix(".0")
     word = first("categorical_value", "text_value", "numerical_value")
-    total, *parts = (
+    total, eye, verbal, motor = (
         pl.when((category == f"gcs_{part}") & (text != "")).then(text).max().over(ID, "time")
         for part in ("total", "eye", "verbal", "motor")
     )
-    scale = pl.format("E{} V{} M{}", *parts)
+    scale = pl.format("E{} V{} M{}", eye, verbal.replace("0", "T"), motor)
     adds_up = (category == "gcs_motor") & total.is_null() & scale.is_not_null()
     return Value(
         pl.when(adds_up).then(pl.lit("gcs_total")).otherwise(category),

@@ -84,6 +84,10 @@ def _without_repeats(parts: Sequence[Recording]) -> list[Recording]:
         if not having:
             continue
         times, channels, values = map(np.concatenate, zip(*having.values(), strict=True))
+        # Only a third value for one time and channel can bring back what the second replaced.
+        keys = np.sort(times << 16 | channels)
+        if not (keys[2:] == keys[:-2]).any():
+            continue
         known = np.concatenate([available_times(own, parts[n].delays) for n, own in having.items()])
         alike = (np.unique(each, return_inverse=True)[1] for each in (values, known))
         is_new = np.zeros(len(times), bool)

@@ -244,6 +244,12 @@ def test_the_parts_of_a_coma_scale_count_only_all_together_and_with_no_total(tmp
     assert values == {"01:00": {"gcs": 8}, "02:00": {"gcs": 9}}
 
 
+def test_a_verbal_part_of_0_is_a_tube(tmp_path):
+    rows = "gcs_eye,1,", "gcs_verbal,0,", "gcs_motor,4,"
+    values, _, _ = read(write(tmp_path, patient_assessments=table(ASSESSMENTS, *rows)))
+    assert values == {"00:00": {"gcs": 6, "ventilation": 1}}
+
+
 def test_what_is_ambiguous_is_left_out_with_a_warning(tmp_path):
     write(
         tmp_path,
