@@ -245,7 +245,7 @@ def test_the_parts_of_a_coma_scale_count_only_all_together_and_with_no_total(tmp
 
 
 def test_a_verbal_part_of_0_is_a_tube(tmp_path):
-    rows = "gcs_eye,1,", "gcs_verbal,0,", "gcs_motor,4,"
+    rows = "@00:00,gcs_eye,1,", "@00:00,gcs_verbal,0,", "@00:00,gcs_motor,4,"
     values, _, _ = read(write(tmp_path, patient_assessments=table(ASSESSMENTS, *rows)))
     assert values == {"00:00": {"gcs": 6, "ventilation": 1}}
 
