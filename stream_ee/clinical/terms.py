@@ -6,7 +6,7 @@ The shipped rows are in profiles/codes.toml, origins.toml, answers.toml and drug
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -85,6 +85,7 @@ class Origin(Terms):
         return (named | set(self.instead.values())) - {BLOOD_TESTS}
 
 
+@lru_cache(4096)
 def _words_in(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+|\d+", unicodedata.normalize("NFKC", text).casefold()))
 

@@ -10,11 +10,12 @@ from pydantic import BaseModel
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Bound, Stay
-from stream_ee.clinical.time import FOREVER, SECOND, Millis
+from stream_ee.clinical.time import SECOND, Millis
 from stream_ee.engine.columns import Columns
 from stream_ee.engine.stays import LONGEST_GAP, Span, find_spans
 from stream_ee.events.inputs import Admission, ChartEvent, Discharge, Marker, Reading, Void
 from stream_ee.events.revisions import Past, Place, Revisions
+from stream_ee.events.shares import Share
 
 MOST_VALUES_A_SECOND = 200
 MOST_CORRECTIONS = 100
@@ -36,8 +37,9 @@ class _Snapshot(BaseModel):
     channels: list[str]
     bounds: list[tuple[Place, Bound]]
     revisions: list[tuple[Place, Past]]
-    second_best: list[Place] = []
-    forgotten: Millis = -FOREVER
+    shares: list[tuple[Place, list[Share]]] = []
+    second_best: dict[int, dict[Millis, None]] = {}
+    forgotten: dict[int, Millis] = {}
     notes: list[tuple[Admission | Discharge | Marker, Millis | None]]
 
 
@@ -128,7 +130,8 @@ class Chart:
             channels=list(self._index),
             bounds=list(self.bounds.items()),
             revisions=list(self._revisions.pasts.items()),
-            second_best=list(self._revisions.second_best),
+            shares=list(self._revisions.shares.items()),
+            second_best=self._revisions.second_best,
             forgotten=self._revisions.forgotten,
             notes=list(self._notes.items()),
         )
@@ -145,8 +148,9 @@ class Chart:
         chart.columns, chart._notes = columns, dict(rest.notes)
         chart.bounds.update(rest.bounds)
         chart._revisions.pasts.update(rest.revisions)
-        chart._revisions.second_best = dict.fromkeys(rest.second_best)
-        chart._revisions.forgotten = rest.forgotten
+        chart._revisions.shares.update(rest.shares)
+        chart._revisions.second_best.update(rest.second_best)
+        chart._revisions.forgotten.update(rest.forgotten)
         return chart
 
     def _read(self, reading: Reading, force: bool) -> Added | None:
@@ -161,9 +165,10 @@ class Chart:
             reading = new
             if not force:
                 self._refuse_a_flood(reading)
-        if there or marked or reading.bounds or reading.second_best:
-            self._revisions.note(reading, there)
-        values = {index[name]: value for name, value in reading.values.items()}
+        charted = reading
+        if there or marked or reading.bounds or reading.second_best or reading.sources:
+            charted = self._revisions.note(reading, there)
+        values = {index[name]: value for name, value in charted.values.items()}
         if values:
             earliest, latest = self.changed or (time, time)
             self.changed = min(earliest, time), max(latest, time)
@@ -171,8 +176,8 @@ class Chart:
                 self._spans = None
             self.columns.put(time, there | values)
         corrects = bool(there and there.keys() & values)
-        if reading.withdrawn:
-            gone = [index[name] for name in reading.withdrawn if index[name] in there]
+        if charted.withdrawn:
+            gone = [index[name] for name in charted.withdrawn if index[name] in there]
             times, channels, _ = self.columns.get()
             self._remove((times == time) & np.isin(channels, gone))
             corrects |= bool(gone)
@@ -217,7 +222,7 @@ class Chart:
             raise InputError("There is no value to void there.")
         columns = (column.tolist() for column in measurements.where(voided))
         for time, channel, value in zip(*columns, strict=True):
-            self._revisions.retire((time, channel), value)
+            self._revisions.void((time, channel), value)
         self._remove(voided)
         return Added(void, corrects=True)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter
 
+from stream_ee.engine import uncharted
 from stream_ee.engine.active_alerts import ActiveAlerts
 from stream_ee.engine.alert import Alert
 from stream_ee.engine.rule_state import RuleState
@@ -48,7 +49,10 @@ def take_over(alerts: ActiveAlerts, subject: Subject, event: Handover, entry: En
         own = alerts.open.get((event.subject, condition))
         if own and own.id == alert.id:
             continue
-        if own or not span:
+        if own and condition == "uncharted" and alert.state != "acknowledged":
+            uncharted.tell(alerts, subject, alert.current.reasons, entry.arrived)
+        # A subject may have a value that is not charted before it has a stay.
+        if own or (subject.view.discharged if condition == "uncharted" else not span):
             why = "whose own alert goes on" if own else "whose stay is over"
             alerts.resolve(alert, entry.arrived, f"merged into {event.subject}, {why}")
             continue

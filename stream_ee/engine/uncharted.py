@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from stream_ee.clinical.time import HOUR, Millis
+from stream_ee.clinical.time import HOUR, MINUTE, Millis
 from stream_ee.engine.active_alerts import ActiveAlerts
 from stream_ee.engine.alert import Alert, Evidence
 from stream_ee.engine.subject import Subject
@@ -10,6 +10,9 @@ from stream_ee.events.problem import MOST_REASONS
 
 QUIET = 6 * HOUR
 """An acknowledged alert stays open this long after its last page, as a monitor repeats itself."""
+
+_IN_A_FLOOD = 10 * MINUTE
+"""Between pages, once an alert has so many reasons that it forgets the oldest."""
 
 
 def tell(
@@ -20,9 +23,10 @@ def tell(
     told = alert.current.reasons if alert else ()
     known = set(map(_about, told))
     new = {_about(each): each for each in reasons if _about(each) not in known}
-    if not new or len(told) >= MOST_REASONS or "deterioration" in alerts.shadow:
+    is_a_flood = alert and len(told) >= MOST_REASONS and now - alert.current.time < _IN_A_FLOOD
+    if not new or is_a_flood or "deterioration" in alerts.shadow:
         return False
-    evidence = Evidence(now, (*new.values(), *told))
+    evidence = Evidence(now, (*new.values(), *told)[:MOST_REASONS])
     if alert is None:
         alerts.begin(subject, "uncharted", evidence, now)
     elif alert.known:

@@ -41,7 +41,7 @@ class PatientIds:
         authorities: Authorities | None = None,
         stored: Callable[[str], Mapping[str, str]] = lambda _: {},
     ) -> None:
-        self._usual, self._stored = (authorities or Authorities()).usual, stored
+        self.usual, self._stored = (authorities or Authorities()).usual, stored
         self._known: dict[str, dict[str, str]] = {}
         self.new: dict[str, str] = {}
         """The authority of each subject that has been claimed here."""
@@ -49,10 +49,10 @@ class PatientIds:
 
     def candidates(self, id: PatientId) -> list[str]:
         """The subjects that an id may mean. There are several only if it names no authority."""
-        known, authority = self._of(id.name), self._usual(id.authority)
+        known, authority = self._of(id.name), self.usual(id.authority)
         if not authority:
             return list(known) or [id.name]
-        own = [subject for subject, its in known.items() if self._usual(its) == authority]
+        own = [subject for subject, its in known.items() if self.usual(its) == authority]
         return own[:1] or [f"{id.name}@{authority}" if id.name in known else id.name]
 
     def subject(self, id: PatientId) -> str:
@@ -67,7 +67,7 @@ class PatientIds:
         """The id's subject, which no other authority's patient can be from now on."""
         subject = self.claimed[id] = self.subject(id)
         if id.authority and subject not in self._of(id.name):
-            self._of(id.name)[subject] = self.new[subject] = self._usual(id.authority)
+            self._of(id.name)[subject] = self.new[subject] = self.usual(id.authority)
         return subject
 
     @property

@@ -34,6 +34,8 @@ class Reading(_Event):
     """The channels whose value at this time no longer stands."""
     second_best: Annotated[tuple[str, ...], _RARE] = ()
     """The channels that a second-best source, such as a cuff, gives or withdraws."""
+    sources: Annotated[dict[str, str] | None, _RARE] = None
+    """Which test or dose gives or withdraws a channel. It leaves alone what another gave."""
     issued: Annotated[Millis | None, _RARE] = None
     """When its results were released, if that was after its time."""
     corrected: Annotated[Millis | None, _RARE] = None
@@ -51,6 +53,7 @@ class Reading(_Event):
             "values": {name: value for name, value in self.values.items() if name in channels},
             "bounds": {name: b for name, b in (self.bounds or {}).items() if name in channels}
             or None,
+            "sources": {n: s for n, s in (self.sources or {}).items() if n in channels} or None,
             "withdrawn": tuple(name for name in self.withdrawn if name in channels),
             "second_best": tuple(name for name in self.second_best if name in channels),
         }

@@ -46,3 +46,5 @@ class ChannelValue(NamedTuple):
     bound: Bound | None = None
     issued: Millis | None = None
     """When the result was released, if the sender says."""
+    source: str = ""
+    """Which test or dose it is, where another may give the same channel for the same time."""

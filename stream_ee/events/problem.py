@@ -1,6 +1,8 @@
 """Why a value or a field was not used, and whether someone must be told."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from stream_ee.clinical.channel import Refusal
@@ -8,6 +10,7 @@ from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.rivals import has_no_signal
 from stream_ee.events.inputs import Uncharted
 from stream_ee.events.observation import ChannelValue, Observation
+from stream_ee.events.values import with_signs
 
 NO_FAULT = frozenset(
     ("unknown_channel", "ignored", "other_specimen", "other_site", "other_drug", "not_measured")
@@ -17,6 +20,8 @@ NO_FAULT = frozenset(
 MOST_REASONS = 50
 """For one alert."""
 
+_IN_DOUBT = "unknown_unit", "unknown_specimen", "not_a_number"
+_NUMBER_FIRST = re.compile(r"([<>]?)=? ?([0-9]{1,9}(?:\.[0-9]+)?(?:e[+-][0-9][0-9])?)(?: |$)")
 _FROM_A_LOOSE_SENSOR = "implausible", "missing", "not_a_number", "other_site"
 
 
@@ -32,22 +37,31 @@ class Problem(NamedTuple):
 
 def unread(profile: Profile, observation: Observation, refusal: Refusal) -> Problem:
     """The problem of a value that the resolver refused."""
-    name, number = refusal.channel, observation.value
+    name, number, shown = refusal.channel, observation.value, None
     channel = profile.channels.get(name or "")
     text = refusal.text if channel else f"the code {observation.label} {refusal}"
-    shown = f"{number:g} {observation.unit[:20]}".strip() if isinstance(number, float) else None
+    # Only the number is taken from a text such as "7.9 haemolysed", as the rest may be anything.
+    found = _NUMBER_FIRST.match(with_signs(number)) if isinstance(number, str) else None
+    if isinstance(number := float(found[2]) if found else number, float):
+        shown = f"{found[1] if found else ''}{number:g} {observation.unit[:20]}".strip()
     if observation.critical:
         is_noise = channel and channel.kind == "vital" and refusal.code in _FROM_A_LOOSE_SENSOR
         told = not is_noise and refusal.code != "ignored"
         finding = f"{shown or 'the result'} is flagged as critical"
     else:
-        in_doubt = channel and refusal.code in ("unknown_unit", "unknown_specimen")
-        told = bool(in_doubt and isinstance(number, float) and is_critical(profile, name, number))
+        told = False
+        if channel and isinstance(number, float) and refusal.code in _IN_DOUBT:
+            if refusal.code == "not_a_number":
+                with suppress(Refusal):
+                    number = channel.value(number, observation.unit or None)
+            told = is_critical(profile, name, number)
         finding = f"{shown} may be critical"
     if not told:
         return Problem(refusal.code, text, name or observation.label)
     about = channel.label if channel else observation.name or observation.label
     why = refusal.text.partition(". ")[0] if channel else "Its code is not known"
+    if refusal.code == "other_specimen":
+        about, why = why.removesuffix(" is not used"), "It is not charted"
     critical = f"{about.replace(':', ' ')}: {finding}. {why[0].upper()}{why[1:]}"
     return Problem(refusal.code, text, name or observation.label, critical)
 

@@ -15,16 +15,15 @@ from functools import lru_cache
 from stream_ee.clinical.channel import Channel, Refusal
 from stream_ee.clinical.codes import Codes
 from stream_ee.clinical.profile import Named, Profile, blood_tests
+from stream_ee.clinical.rivals import PRESSURES
 from stream_ee.clinical.terms import BLOOD_TESTS, CodeMeaning, Origin
 from stream_ee.clinical.units import unit_key
 from stream_ee.events.observation import ChannelValue, Observation, What
-from stream_ee.events.values import NOTHING, channel_for, read_quantity
+from stream_ee.events.values import NOTHING, channel_for, read_quantity, with_signs
 
 _NUMBER_AND_UNIT = re.compile(r"([<>≤≥= +\-]*[0-9.,]{1,30}(?:[eE][+-]?[0-9]+)?) *(.{0,40})")
-_INTUBATED = re.compile(r"(\d\d?) ?\(?(?:T|NT|ETT?)\)?", re.IGNORECASE)
+_INTUBATED = re.compile(r"(\d\d?)[ -]?\(?(?:TP?|NT|ETT?)\)?", re.IGNORECASE)
 _COMA_PARTS = re.compile(r"E ?([1-4])\W*V ?([1-5]|T|NT|ETT?)\W*M ?([1-6])", re.IGNORECASE)
-_GENERAL = "sbp", "map", "dbp"
-"""Their codes often stand beside a particular one, as "systolic" does beside "pulmonary"."""
 
 
 class Resolver:
@@ -56,7 +55,7 @@ class Resolver:
             raise _refusal("not_a_number", named.name, "is not given as one number")
         if len(parts := self.parts(named, given)) > 1:
             return [self.value(*part) for part in parts]
-        number = _NUMBER_AND_UNIT.fullmatch(text := parts[0][1])
+        number = _NUMBER_AND_UNIT.fullmatch(text := with_signs(parts[0][1]))
         if not number or (len(number[2]) > 2 and not self._takes(named.name, channel, number[2])):
             raise _refusal("not_a_number", named.name, "is text, not a number")
         return [self.value(named, text, unit)]
@@ -84,7 +83,7 @@ class Resolver:
         if stated and named.name in blood_tests() and not self._origins(specimen):
             text = "is of a specimen that is not known. A profile's origins can add it"
             raise _refusal("unknown_specimen", named.name, text)
-        return self._from(named, self._origins(specimen + site))
+        return self._from(named, self._stated(named.name, specimen, site))
 
     def parts(self, named: Named, text: str) -> list[tuple[Named, str]]:
         """A value as its channel reads it. A coma scale of `3T` also says that there is a tube."""
@@ -98,7 +97,7 @@ class Resolver:
         if found := _COMA_PARTS.fullmatch(text.strip()):
             total = sum(int(part) if part.isdigit() else 1 for part in found.groups())
             return [(named, str(total)), *([] if found[2].isdigit() else [tube])]
-        return [(named, text)]
+        return [(named, text.removesuffix("/15"))]
 
     def stop(self, dose: ChannelValue) -> list[ChannelValue]:
         """What the end of a dose says: an infusion's rate is 0, unless another begins just then."""
@@ -137,9 +136,10 @@ class Resolver:
             return self._drug(meanings, what.drug)
         if not meanings:
             return Refusal("unknown_channel", "stands for no channel. A profile's codes can add it")
-        meant = min(meanings, key=lambda each: (each.channel in _GENERAL, not each.second_best))
+        # A general code often stands beside a particular one, as "systolic" beside "pulmonary".
+        meant = min(meanings, key=lambda each: (each.channel in PRESSURES, not each.second_best))
         coded = {each.origin for each in meanings if each.channel == meant.channel}
-        stated = self._origins(what.specimen + what.site)
+        stated = self._stated(meant.channel, what.specimen, what.site)
         origins = [pair for pair in self.profile.all_origins if pair[0] in coded or pair in stated]
         try:
             return self._from(Named(meant.channel, int(not meant.second_best)), origins), meant.unit
@@ -156,6 +156,12 @@ class Resolver:
             if not any(terms.excludes(texts) for own, terms in drugs if own == name):
                 return Named(name), ""
         return Refusal("other_drug", "is no drug that the profile follows")
+
+    def _stated(
+        self, name: str, specimen: tuple[str, ...], site: tuple[str, ...]
+    ) -> list[tuple[str, Origin]]:
+        """A pressure that is sent with a sample's results was not measured in the sample."""
+        return self._origins(site if name in PRESSURES else specimen + site)
 
     def _from(self, named: Named, origins: list[tuple[str, Origin]]) -> Named:
         """The first origin that names the channel decides."""

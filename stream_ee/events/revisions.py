@@ -1,5 +1,6 @@
 """Tells a correction from a message that was merely delivered again, live and in files alike."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -10,12 +11,13 @@ from stream_ee.clinical.rivals import Rival, choose
 from stream_ee.clinical.stay import Bound
 from stream_ee.clinical.time import FOREVER, Millis, iso
 from stream_ee.events.inputs import Reading
+from stream_ee.events.shares import Share, combined, withdrawals
 
 Place: TypeAlias = tuple[Millis, int]
 """A time, and a channel's position."""
 
 _REMEMBERED = 64
-"""Second-best values. A rival comes within moments, and a monitor may send one every second."""
+"""Second-best values of one channel. A rival comes soon, and a monitor may send one each second."""
 
 
 @dataclass(slots=True)
@@ -47,10 +49,12 @@ class Revisions:
         """A second-best source has a past of its own, under the complement of the position."""
         self.bounds: dict[Place, Bound] = {}
         """The values that are limits."""
-        self.second_best: dict[Place, None] = {}
-        """The latest values to come from a second-best source, in order of arrival."""
-        self.forgotten: Millis = -FOREVER
-        """Up to this time, a value that is not among them may be second best too."""
+        self.shares: dict[Place, list[Share]] = {}
+        """For the values that came with their sources, in order of arrival."""
+        self.second_best: dict[int, dict[Millis, None]] = defaultdict(dict)
+        """By channel, when the latest values from a second-best source are, in order of arrival."""
+        self.forgotten: dict[int, Millis] = {}
+        """Up to this time, a channel's value that is not among them may be second best too."""
 
     def new_in(self, reading: Reading, there: Mapping[int, float], force: bool) -> Reading | None:
         """The part of a reading that changes something, if any does.
@@ -58,17 +62,24 @@ class Revisions:
         A device may deliver a message twice, so a value that was ever there is a duplicate. A
         person means what they enter, which is what `force` says.
         """
-        time, bounds = reading.time, reading.bounds or {}
-        sent: dict[str, float | None] = {**reading.values, **dict.fromkeys(reading.withdrawn)}
+        time, bounds, sources = reading.time, reading.bounds or {}, reading.sources or {}
         new, overtaken = set(), None
-        for name, value in sent.items():
+        for name, value in _sent(reading).items():
             key = time, self._index[name]
             rank = int(name not in reading.second_best)
             past = self.pasts.get(_of_rank(key, rank)) or Past()
             same = (value, bounds.get(name)) == (there.get(key[1]), self.bounds.get(key))
+            if name in sources and key in self.shares:
+                own = [each for each in self.shares[key] if each.source == sources[name]]
+                corrections = filter(None, (each.corrected for each in own))
+                past = Past({each.value for each in own}, max(corrections, default=None))
+                same = bool(own) and (value, bounds.get(name)) == (own[-1].value, own[-1].bound)
             # A cuff's value is no correction of the arterial line's, but its rival.
-            if key[1] in there and (other := self._rank_at(key, rank)) != rank:
-                if not force and self._gives_way(name, value, rank, Rival(there[key[1]], other)):
+            elif key[1] in there and (other := self._rank_at(key, rank)) != rank:
+                if value is None and (name in sources or (rank < other and not force)):
+                    continue
+                rivals = [Rival(there[key[1]], other), Rival(value or 0, rank)]
+                if not (value is None or force or choose(self._profile, name, rivals)):
                     continue
                 same = False
             if past.is_newer(reading.corrected) or (force and not same):
@@ -85,14 +96,19 @@ class Revisions:
             )
         return reading.only(new)
 
-    def note(self, reading: Reading, there: Mapping[int, float]) -> None:
-        """Call just before a reading is charted. What it replaces cannot come back by resending."""
+    def note(self, reading: Reading, there: Mapping[int, float]) -> Reading:
+        """Take a new reading, and return what to chart of it, given what other sources have said.
+
+        What it replaces cannot come back by resending.
+        """
+        reading = self._with_other_shares(reading)
         time = reading.time
         for name in (*reading.values, *reading.withdrawn):
-            key = time, self._index[name]
+            channel = self._index[name]
+            key = time, channel
             rank = int(name not in reading.second_best)
-            if key[1] in there:
-                self.retire(key, there[key[1]], [self._rank_at(key, rank)])
+            if channel in there:
+                self._retire(key, there[channel], [self._rank_at(key, rank)])
             if name in reading.withdrawn or reading.corrected is not None:
                 past = self.pasts.setdefault(_of_rank(key, rank), Past())
                 if name in reading.withdrawn:
@@ -100,33 +116,70 @@ class Revisions:
                 if past.is_newer(reading.corrected):
                     past.corrected = reading.corrected
             if not rank:
-                self.second_best[key] = None
-                if len(self.second_best) > _REMEMBERED:
-                    del self.second_best[oldest := next(iter(self.second_best))]
-                    self.forgotten = max(self.forgotten, oldest[0])
+                (times := self.second_best[channel])[time] = None
+                if len(times) > _REMEMBERED:
+                    del times[oldest := next(iter(times))]
+                    self.forgotten[channel] = max(self.forgotten.get(channel, oldest), oldest)
         for name, bound in (reading.bounds or {}).items():
             self.bounds[time, self._index[name]] = bound
+        return reading
 
-    def retire(self, key: Place, value: float, ranks: Iterable[int] = (0, 1)) -> None:
-        """The value no longer stands, and sources of these ranks cannot send it again."""
-        for rank in ranks:
-            self.pasts.setdefault(_of_rank(key, rank), Past()).earlier.add(value)
-        self.bounds.pop(key, None)
-        self.second_best.pop(key, None)
+    def void(self, key: Place, value: float) -> None:
+        """The value no longer stands, and no source can send it again."""
+        self._retire(key, value, (0, 1))
+        self._withdraw_shares(key)
 
     def most_versions(self, time: Millis, channel: int) -> int:
         pasts = (self.pasts.get(_of_rank((time, channel), rank)) for rank in (0, 1))
-        return max(len(past.earlier) if past else 0 for past in pasts)
+        shares = self.shares.get((time, channel), ())
+        return max(len(shares) - 1, *(len(past.earlier) if past else 0 for past in pasts))
+
+    def _retire(self, key: Place, value: float, ranks: Iterable[int]) -> None:
+        for rank in ranks:
+            self.pasts.setdefault(_of_rank(key, rank), Past()).earlier.add(value)
+        self.bounds.pop(key, None)
+        self.second_best.get(key[1], {}).pop(key[0], None)
+
+    def _withdraw_shares(self, key: Place) -> None:
+        if key in self.shares:
+            self.shares[key] += withdrawals(self.shares[key])
+
+    def _with_other_shares(self, reading: Reading) -> Reading:
+        """A value that names no source takes the place of those of every source."""
+        if not (reading.sources or self.shares):
+            return reading
+        sources, bounds, standing = reading.sources or {}, reading.bounds or {}, {}
+        is_shared = False
+        for name, value in _sent(reading).items():
+            key, rank = (reading.time, self._index[name]), int(name not in reading.second_best)
+            share = Share(sources.get(name, ""), value, rank, bounds.get(name), reading.corrected)
+            if not share.source:
+                self._withdraw_shares(key)
+            elif shares := self.shares.get(key):
+                shares.append(share)
+                share, is_shared = combined(self._profile, name, shares) or share, True
+            else:
+                self.shares[key] = [share]
+            standing[name] = share
+        if not is_shared:
+            return reading
+        changes = {
+            "values": {name: e.value for name, e in standing.items() if e.value is not None},
+            "withdrawn": tuple(name for name, e in standing.items() if e.value is None),
+            "bounds": {name: each.bound for name, each in standing.items() if each.bound} or None,
+            "second_best": tuple(name for name, each in standing.items() if not each.rank),
+        }
+        return reading.model_copy(update=changes)
 
     def _rank_at(self, key: Place, if_forgotten: int) -> int:
-        if key in self.second_best:
+        time, channel = key
+        if time in self.second_best.get(channel, ()):
             return 0
-        return if_forgotten if key[0] <= self.forgotten else 1
+        return if_forgotten if time <= self.forgotten.get(channel, -FOREVER) else 1
 
-    def _gives_way(self, name: str, value: float | None, rank: int, standing: Rival) -> bool:
-        if value is None:
-            return rank < standing.rank
-        return choose(self._profile, name, [standing, Rival(value, rank)]) == 0
+
+def _sent(reading: Reading) -> dict[str, float | None]:
+    return {**reading.values, **dict.fromkeys(reading.withdrawn)}
 
 
 def _of_rank(key: Place, rank: int) -> Place:

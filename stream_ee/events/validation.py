@@ -99,7 +99,7 @@ class Validator:
             sent = Observation(
                 What(()),
                 name[:60],
-                float(value) if is_number else None,  # type: ignore[arg-type]
+                float(value) if is_number else value if isinstance(value, str) else None,  # type: ignore[arg-type]
                 unit if isinstance(unit, str) else "",
                 critical=more.get("critical") is True,
             )

@@ -46,6 +46,7 @@ _SPELLED = {
     for mark, other in (".,", ",.")
 }
 _GROUPING = {mark: re.compile(rf"[^0-9eE+\-{mark}]") for mark in ".,"}
+_IN_WORDS = re.compile(r"^(?:(less)|greater|more) than\s*", re.IGNORECASE)
 _DIGIT_FIRST = re.compile(r"[+-]?[.,]?[0-9]")
 
 
@@ -57,6 +58,14 @@ class Value(NamedTuple):
 def typed(text: str) -> str:
     """With the typographic minus and full-width characters as a plain keyboard has them."""
     return text.strip() if text.isascii() else text.translate(_KEYBOARD).strip()
+
+
+def with_signs(text: str) -> str:
+    """
+    >>> with_signs("GREATER THAN 10"), with_signs("less than 0.5")
+    ('>10', '<0.5')
+    """
+    return _IN_WORDS.sub(lambda found: "<" if found[1] else ">", text)
 
 
 def readings_of(digits: str) -> dict[str, float]:
@@ -102,7 +111,7 @@ def read_quantity(
             return Value(meaning)
     if text.casefold() in NOTHING:
         raise Refusal("missing", "has no value")
-    quantity = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST else None
+    quantity = _QUANTITY.fullmatch(text := with_signs(text)) if len(text) <= _LONGEST else None
     if quantity and (flag := _FLAG.search(quantity[3])) and _is_a_flag(flag, channel):
         quantity = _QUANTITY.fullmatch(text.removesuffix(flag[0]))
     numbers = meanings(quantity[2], marks) if quantity else []

@@ -12,6 +12,7 @@ from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis
 from stream_ee.events.inputs import Reading
 from stream_ee.events.revisions import Revisions
+from stream_ee.formats.account import KINDS
 from stream_ee.formats.long_table import Part, Row
 
 
@@ -41,13 +42,20 @@ class Charts:
         self._parts[part].leave_out("repeat or older version", len(reading.values) - len(kept))
         if new is None:
             return
-        revisions.note(new, there)
-        for name in (*kept, *new.withdrawn):
+        standing, delay = revisions.note(new, there), (new.issued or new.time) - new.time
+        for name in standing.withdrawn:
             if old := charted.pop(index[name], None):
-                reason = "replaced by a later value" if name in kept else "withdrawn"
-                self._parts[old.part].leave_out(reason)
-        delay = (new.issued or new.time) - new.time
-        charted |= {index[name]: _Charted(n, delay, part, line) for name, n in kept.items()}
+                self._parts[old.part].leave_out("withdrawn")
+        for name, number in standing.values.items():
+            old = charted.get(index[name])
+            if old and name in kept and number == kept[name]:
+                self._parts[old.part].leave_out("replaced by a later value")
+            elif old and name in kept and self._profile.channels[name].kind == "amount":
+                self._parts[part].problems.account.used += 1
+            elif old and name in kept:
+                self._parts[part].leave_out(KINDS["rival"])
+            if not (old and old.number == number and name in (new.sources or ())):
+                charted[index[name]] = _Charted(number, delay, part, line)
 
     def rows(self) -> Iterator[Row]:
         """Each part is also told which of its values were issued late."""

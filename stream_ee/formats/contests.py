@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from stream_ee.clinical.channel import Channel
 from stream_ee.clinical.profile import Profile
-from stream_ee.clinical.rivals import Rival, choose, may_be_loose
+from stream_ee.clinical.rivals import Rival, choose, is_safe_to_prefer
 from stream_ee.clinical.time import MINUTE
 from stream_ee.formats.account import KINDS
 from stream_ee.formats.encoded import Integers, Mask, greatest, numbered
@@ -97,7 +97,7 @@ class Contests(NamedTuple):
         return np.asarray(far if many and 2 * len(far) > len(clashes) else far[:0])
 
     def _winners(self, rivals: Integers, profile: Profile) -> Integers:
-        """`choose` is asked only where the best rank has two values, or one that may be loose."""
+        """`choose` is asked only where the best rank does not settle it."""
         rivals = rivals[np.lexsort((self.number[rivals], self.rank[rivals], self.contest[rivals]))]
         contest, names = self.contest[rivals], list(profile.channels)
         edges = np.append(np.flatnonzero(np.diff(contest, prepend=-1)), len(rivals))
@@ -107,8 +107,11 @@ class Contests(NamedTuple):
         kind, firsts = numbered(
             self.channel[winners], np.unique(self.number[winners], return_inverse=True)[1]
         )
-        loose = [may_be_loose(names[self.channel[n]], self.number[n]) for n in winners[firsts]]
-        doubtful = (self.rank[rivals] == self.rank[best]) | np.array(loose)[kind][contest]
+        safe = [
+            is_safe_to_prefer(profile, names[self.channel[n]], self.number[n])
+            for n in winners[firsts]
+        ]
+        doubtful = (self.rank[rivals] == self.rank[best]) | ~np.array(safe, bool)[kind][contest]
         asked = np.unique(contest[differs & doubtful & ~self.adds_up[best]]).tolist()
         spans = list(pairwise(edges.tolist())) if asked else []
         for number in asked:

@@ -4,20 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from stream_ee.events.problem import Problem
+from stream_ee.formats.account import KINDS, reason_for
 from stream_ee.formats.long_table import Part
 
 _MOST_CODES = 20
-_QUIET = {
-    "unknown_channel": "unknown code",
-    "ignored": "code that the profile ignores",
-    "other_specimen": "of another specimen",
-    "other_site": "from another site",
-    "other_drug": "drug with no channel",
-    "not_measured": "marked as not measured or not given",
-    "rival": "gave way to another source",
-    "added": "",
-}
-"""What is no fault, and so is only counted, under these reasons."""
 
 
 class UnusedValues:
@@ -28,17 +18,15 @@ class UnusedValues:
     def add(self, part: int, line: int | None, problem: Problem, where: str = "") -> None:
         """One value that is not used. `where` places it in a file that has no lines."""
         own, is_unknown = self._parts[part], problem.code == "unknown_channel"
-        kind = f"{problem.channel or ''} {problem.code.replace('_', ' ')}".strip()
+        kind = reason_for(problem.code, problem.channel)
         if problem.critical:
             own.report(f"critical {kind}", line, f"{where}{problem.critical}. It is left out")
-        elif problem.code not in _QUIET:
+        elif problem.code not in (*KINDS, "added"):
             own.report(kind, line, where + problem.text)
         if is_unknown:
             self._unknown[part][problem.channel or "?"] += 1
         if problem.code == "added":
             own.problems.account.used += 1
-        elif problem.code in _QUIET:
-            own.leave_out(f"{_QUIET[problem.code]}: {problem.channel}".removesuffix(": None"))
         else:
             own.leave_out(kind)
 

@@ -84,6 +84,10 @@ class Census:
         rows = self.db.execute(query, (without_facility(bed), since)).fetchall()
         return [self._until_discharge(Occupancy(*row)) for row in rows]
 
+    def stays(self, subject: str) -> list[Occupancy]:
+        rows = self.db.execute("SELECT * FROM hl7_occupancy WHERE subject = ?", (subject,))
+        return [self._until_discharge(Occupancy(*row)) for row in rows.fetchall()]
+
     def movements(self, subject: str) -> Movements:
         query = "SELECT movements FROM hl7_movements WHERE subject = ?"
         row = self.db.execute(query, (subject,)).fetchone()
@@ -128,13 +132,12 @@ class Census:
             (bed, reading.time, reading.model_dump_json(), now, subject),
         )
 
-    def readings(self, bed: str, first: Millis, end: Millis) -> list[BedReading]:
+    def readings(self, bed: str, since: Millis) -> list[BedReading]:
         """Also from the beds of the same name in other hospitals."""
         rows = self.db.execute(
             "SELECT seq, bed, time, json_extract(reading, '$.subject'), subject, moved, reading "
-            f"FROM hl7_bed_readings WHERE {_IN_ANY_FACILITY} AND time >= ?2 AND time < ?3 "
-            "ORDER BY time, seq",
-            (without_facility(bed), first, end),
+            f"FROM hl7_bed_readings WHERE {_IN_ANY_FACILITY} AND time >= ?2 ORDER BY time, seq",
+            (without_facility(bed), since),
         )
         return [BedReading(*row) for row in rows]
 

@@ -12,7 +12,7 @@ from stream_ee.clinical.time import Millis, to_millis
 from stream_ee.events.ids import PatientId, PatientIds
 from stream_ee.events.problem import Problem
 from stream_ee.events.pseudonyms import Pseudonyms
-from stream_ee.formats.fhir.document import Item, Links
+from stream_ee.formats.fhir.document import Item, Links, server_of
 from stream_ee.formats.fhir.patients import patient_id
 from stream_ee.formats.fhir.resources import Encounter, Patient, Report, Resource
 
@@ -81,6 +81,10 @@ class Context:
             return self.hashed(resource.id)
         first = resource.identifier[0] if resource.identifier else None
         return self.hashed(f"{first.system}|{first.value}") if first and first.value else ""
+
+    def server(self, item: Item, resource: Report | Encounter) -> str:
+        reference = resource.subject.reference if resource.subject else ""
+        return self.ids.usual(server_of(item.url) or server_of(reference)) if resource.id else ""
 
     def identifiers(self, resource: Resource) -> tuple[str, ...]:
         """What a conditional delete may name it by: an identifier, with its system or without."""

@@ -133,7 +133,7 @@ def _deletion(position: int, url: str) -> Item:
             "a conditional delete must search by _id, by identifier, or by patient, code and date"
         )
         return Item(position, json, method="DELETE", fault=fault)
-    return Item(position, json, method="DELETE")
+    return Item(position, json, "" if is_search else path, "DELETE")
 
 
 class Links:
@@ -161,8 +161,8 @@ class Links:
     def target(self, reference: str, source: Item) -> Item | None:
         """`#name` points to a resource that is contained in the source."""
         if not reference.startswith("#"):
-            keys = product((source.bundle, None), (*_full(reference), _local(reference)))
-            server = server_of(reference)
+            server, local = server_for(reference, source), _local(reference)
+            keys = product((source.bundle, None), (f"{server}/{local}", local))
             targets = filter(None, map(self._targets.get, keys))
             return next(
                 (t for t in targets if not server or server_of(t.url) in ("", server)), None
@@ -196,6 +196,11 @@ def server_of(reference: str) -> str:
     """
     scheme, _, rest = reference.partition("/_history/")[0].partition("://")
     return "/".join(rest.split("/")[:-2]) if scheme in ("http", "https") else ""
+
+
+def server_for(reference: str, source: Item) -> str:
+    """A reference that names no server is to that of the resource that holds it."""
+    return server_of(reference) if ":" in reference else server_of(source.url)
 
 
 def _full(reference: str) -> list[str]:

@@ -41,7 +41,12 @@ class ResourceMapper:
             case "MedicationAdministration":
                 return self._results.administration(item, remarks)
             case "Encounter" if visit := self._visit(item, remarks.problems):
-                return [visit]
+                context, encounter = self._context, item.read(Encounter)
+                identifiers, server = (
+                    context.identifiers(encounter),
+                    context.server(item, encounter),
+                )
+                return [visit._replace(identifiers=identifiers, server=server)]
             case "Patient" if item.method != "DELETE":
                 if (id := id_of(item)).name:
                     self._context.meet(id, item.read(Patient))

@@ -38,7 +38,7 @@ def parts_of(item: Item, links: Links, codes: Codes) -> Iterator[tuple[ours.Obse
                 unit,
                 _texts(part.value_codeable_concept),
                 any(flag.has(code) for flag in part.interpretation for code in _CRITICAL),
-                first.display[:60] if first else "",
+                ((first and first.display) or part.code.text)[:60],
             ),
             part.has_value,
         )

@@ -9,7 +9,7 @@ from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.time import Millis, to_datetime
 from stream_ee.events.ids import PatientId
 from stream_ee.events.values import AGE, read_sex
-from stream_ee.formats.fhir.document import Item, Links, server_of, type_and_id
+from stream_ee.formats.fhir.document import Item, Links, server_for, server_of, type_and_id
 from stream_ee.formats.fhir.records import Person
 from stream_ee.formats.fhir.resources import FhirReference, Identifier, Patient
 
@@ -20,12 +20,12 @@ def patient_id(
     """The patient's id, and the Patient resource if it came too."""
     reference, patient = subject.reference, None
     kind, number = type_and_id(reference)
-    id = PatientId(number, server_of(reference))
+    id = PatientId(number, server := server_for(reference, source))
     if target := links.target(reference, source):
         kind, id = target.kind, PatientId("")
         if kind == "Patient":
             id, patient = id_of(target), target.read(Patient)
-            id = id._replace(authority=id.authority or server_of(reference))
+            id = id._replace(authority=id.authority or server)
     elif reference.startswith("Patient?"):
         tokens = parse_qs(reference.partition("?")[2]).get("identifier", [""])
         system, _, number = tokens[0].rpartition("|")

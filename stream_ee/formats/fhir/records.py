@@ -44,6 +44,10 @@ class Result(NamedTuple):
     """Hashes of what else it may be named by."""
     only_of: str = ""
     """For a delete that names a patient, the subject whose result it must be."""
+    codes: tuple[str, ...] = ()
+    """Those of an Observation as a whole."""
+    server: str = ""
+    """The one that gave it its id, if that is known."""
 
 
 class Move(NamedTuple):
@@ -66,6 +70,8 @@ class HospitalVisit(NamedTuple):
     moves: tuple[Move, ...] = ()
     admitted: bool = True
     """False for a visit to the emergency department."""
+    identifiers: tuple[str, ...] = ()
+    server: str = ""
 
 
 class Person(NamedTuple):
@@ -78,3 +84,8 @@ class Person(NamedTuple):
 
 
 Record: TypeAlias = Result | HospitalVisit | Person
+
+
+def may_share_ids(one: Result | HospitalVisit, other: Result | HospitalVisit) -> bool:
+    """Two servers may use one id for different resources."""
+    return one.server == other.server or not (one.server and other.server)

@@ -20,6 +20,7 @@ _STATUSES = {
     **dict.fromkeys(("cancelled", "entered-in-error", "not-done"), ResultStatus.WITHDRAWN),
 }
 _DEEPEST_PANEL = 3
+_MOST_CODES = 4
 
 
 class ResultMapper:
@@ -28,7 +29,9 @@ class ResultMapper:
 
     def observation(self, item: Item, remarks: Remarks) -> list[Result]:
         whole = item.read(Observation)
-        blank = self._blank(item, whole)
+        blank = self._blank(item, whole)._replace(
+            codes=tuple(each.code[:40] for each in whole.code.coding[:_MOST_CODES])
+        )
         withdrawn = blank.status == ResultStatus.WITHDRAWN
         if whole.status == "registered" or (whole.status == "cancelled" and not blank.id):
             return []  # Whatever else stands at its time is not what was cancelled.
@@ -44,6 +47,8 @@ class ResultMapper:
         if any(each.critical for each in remarks.problems):
             with suppress(Refusal):
                 remarks.subject, _ = self._subject_and_period(item, whole, remarks)
+        if item.method == "DELETE" and blank.codes:
+            return [self._placed(blank, item, whole, channels, values, remarks)]
         if not channels and whole.code.coding:
             # If it is a correction, its earlier version may have had a code of ours.
             return [blank] if blank.id and blank.status >= ResultStatus.CORRECTED else []
@@ -105,6 +110,7 @@ class ResultMapper:
             instant(resource.meta.last_updated or resource.issued),
             identifiers=context.identifiers(resource),
             only_of=(item.method == "DELETE" and context.subject(item, resource)) or "",
+            server=context.server(item, resource),
         )
 
     def _placed(
@@ -126,7 +132,7 @@ class ResultMapper:
                     "effectivePeriod. (`issued` is when it was released, not measured.)",
                 )
             # A sample is drawn at the start. An average or a volume is not known until the end.
-            at_start = self._profile.channels[channels[0]].kind in ("lab", "state")
+            at_start = channels and self._profile.channels[channels[0]].kind in ("lab", "state")
             written = period.start or period.end if at_start else period.end or period.start
             time = self._context.time(written)
         except Refusal as refusal:

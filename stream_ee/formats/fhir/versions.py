@@ -17,13 +17,15 @@ from stream_ee.events.observation import ChannelValue
 from stream_ee.events.problem import Problem
 from stream_ee.events.readings import one_for_each_channel
 from stream_ee.events.resolver import Resolver
-from stream_ee.formats.fhir.records import Result, ResultStatus
+from stream_ee.formats.fhir.records import Result, ResultStatus, may_share_ids
 
 Moment: TypeAlias = tuple[str, Millis]
 """A subject and a time."""
 
 MOST_AT_A_MOMENT = 500
 """Values, those of earlier versions included."""
+
+_GONE = ResultStatus.WITHDRAWN
 
 
 class Versions:
@@ -37,7 +39,7 @@ class Versions:
     def add(self, new: Result) -> list[Result]:
         """Returns the new version and those that it replaces, or nothing if it changes nothing."""
         if not new.subject:
-            if not (found := self._only_one_with(new.id, new.only_of)):
+            if not (found := self._only_one_like(new, new.only_of)):
                 raise Refusal("unknown_resource", "no one stored resource has this id")
             new = found[0]._replace(status=new.status, updated=new.updated, values=())
         there = self.at[new.subject, new.time]
@@ -49,7 +51,7 @@ class Versions:
         if not olds and new.status >= ResultStatus.CORRECTED:
             # Its time, patient or code was wrong. Only a correction can say so, as some senders
             # give one id to all their Observations.
-            olds = self._only_one_with(new.id)
+            olds = self._only_one_like(new)
         if any(_is_older(new, old) for old in olds):
             return []
         for old in olds:
@@ -61,18 +63,25 @@ class Versions:
         self, resolver: Resolver, moment: Moment, unused: list[Problem]
     ) -> dict[str, ChannelValue]:
         """The value that stands for each channel. Those that give way are added to `unused`."""
-        values = []
-        for result, current in self.at[moment].items():
-            for each in (
-                result.values if current and result.status != ResultStatus.WITHDRAWN else ()
-            ):
+        values, channels = [], resolver.profile.channels
+        results = [r for r, now in self.at[moment].items() if now and r.values and r.status < _GONE]
+        # Some senders give each version of a result a new id.
+        latest = {r.codes: r.status for r in sorted(results, key=lambda each: each.status)}
+        for result in results:
+            is_latest = not result.codes or result.status == latest[result.codes]
+            for each in result.values:
                 with suppress(Refusal):  # The profile may have changed since it was stored.
-                    values.append(resolver.value(*each)._replace(issued=result.issued))
+                    value = resolver.value(*each)._replace(issued=result.issued)
+                    if is_latest or channels[value.channel].kind != "lab":
+                        values.append(value)
+                    else:
+                        text = f"{value.channel} gives way to a later version"
+                        unused.append(Problem("rival", text, value.channel))
         return one_for_each_channel(resolver.profile, values, unused)
 
-    def _only_one_with(self, id: str, subject: str = "") -> list[Result]:
-        own = (each for each in self._current.get(id, ()) if subject in ("", each.subject))
-        found = list(islice(own, 2))
+    def _only_one_like(self, new: Result, subject: str = "") -> list[Result]:
+        own = (each for each in self._current.get(new.id, ()) if subject in ("", each.subject))
+        found = list(islice((each for each in own if may_share_ids(new, each)), 2))
         return found if len(found) == 1 else []
 
     def _set(self, result: Result, current: bool) -> None:
@@ -86,6 +95,8 @@ class Versions:
 
 def _is_version_of(new: Result, old: Result) -> bool:
     """For two results of one moment. Without ids, only channels and values can tell."""
+    if new.status == ResultStatus.WITHDRAWN and not (new.id or new.values) and old.codes:
+        return not set(new.codes).isdisjoint(old.codes)
     if set(new.channels).isdisjoint(old.channels):
         return False
     if new.id and old.id:

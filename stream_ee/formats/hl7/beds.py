@@ -1,53 +1,96 @@
 """Whose a value is, when its message names a bed. The listener and the file reader share this."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
+from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.profile import Profile, blood_tests
 from stream_ee.clinical.time import Millis
-from stream_ee.events.ids import PatientId, PatientIds
+from stream_ee.events.ids import PatientIds
 from stream_ee.events.inputs import Reading
 from stream_ee.events.observation import ChannelValue
 from stream_ee.events.problem import Problem, unplaced
 from stream_ee.formats.hl7.movements import Occupancy
-from stream_ee.formats.hl7.site import is_same_bed
+from stream_ee.formats.hl7.results import Results
+from stream_ee.formats.hl7.site import facility_of, is_same_bed
+
+Stays: TypeAlias = Callable[[str], Sequence[Occupancy]]
+"""Gives the beds that a subject has been in."""
+
+_ON_A_BLOOD_GAS = {"temp", "spo2", "resp"}
 
 
 def occupants(in_bed: Iterable[Occupancy], bed: str, time: Millis) -> set[str]:
     return {o.subject for o in in_bed if o.first <= time < o.end and is_same_bed(o.bed or "", bed)}
 
 
-def named(ids: PatientIds, id: PatientId, survivor: Callable[[str], str], there: set[str]) -> str:
+def named(
+    ids: PatientIds,
+    results: Results,
+    survivor: Callable[[str], str],
+    stays: Stays,
+    there: set[str],
+) -> str | None:
     """The subject that an id stands for. If it could be of two hospitals, the bed may tell."""
-    in_the_bed = there.intersection(map(survivor, ids.candidates(id)))
-    return in_the_bed.pop() if len(in_the_bed) == 1 else survivor(ids.subject(id))
+    if results.fault:
+        raise results.fault
+    if not (id := results.id):
+        return None
+    if len(in_the_bed := there.intersection(map(survivor, ids.candidates(id)))) == 1:
+        return in_the_bed.pop()
+    subject = survivor(ids.subject(id))
+    if (facility := results.location.facility) and not id.authority:
+        its = {facility_of(each.bed or "") for each in stays(subject)} - {""}
+        if its and facility not in its:
+            text = (
+                "its id has no authority, and its hospital is not that of the patient with the id"
+            )
+            raise Refusal("no_patient", text)
+    return subject
 
 
-def owner(there: set[str], named: str | None) -> str | None:
-    """The subject of a bedside reading, if its id and ADT agree. `there` are in the bed."""
-    if named:
-        return named if named in there or not there else None
+def owner(
+    in_bed: Iterable[Occupancy], bed: str, time: Millis, named: str | None, stays: Stays
+) -> str | None:
+    """The subject of a bedside reading, if its id and ADT agree."""
+    there = occupants(in_bed, bed, time)
+    if not named:
+        return only(there)
+    if there or not bed:
+        return named if named in there or not bed else None
+    has_left = any(o.end < time and is_same_bed(o.bed or "", bed) for o in stays(named))
+    return None if has_left else named
+
+
+def only(there: set[str]) -> str | None:
     return next(iter(there)) if len(there) == 1 else None
+
+
+def is_from_an_earlier_bed(
+    in_bed: Sequence[Occupancy], results: Results, named: str | None, time: Millis
+) -> bool:
+    """A value that is entered late names the bed that its patient is in by then."""
+    bed, sent = results.location.key or "", results.sent or time
+    return named not in occupants(in_bed, bed, time) and named in occupants(in_bed, bed, sent)
 
 
 def split_at_bedside(profile: Profile, reading: Reading) -> tuple[Reading | None, Reading | None]:
     """The part that comes from the bedside, and the part that follows its patient to any bed.
 
-    A laboratory's report may name an old bed, and may quote the temperature and the oxygen.
+    A laboratory's report may name an old bed, and may quote some vital signs and the oxygen.
     """
     channels, names = profile.channels, {*reading.values, *reading.withdrawn}
-    own = {
-        name
-        for name in names
-        if name in blood_tests() or channels[name].treatment or profile.is_own_test(name)
-    }
-    if own and not any(channels[name].kind == "vital" for name in names - {"temp"}):
+    tests = {name for name in names if name in blood_tests() or profile.is_own_test(name)}
+    if tests and not any(channels[name].kind == "vital" for name in names - _ON_A_BLOOD_GAS):
         return None, reading
+    own = tests | {name for name in names if channels[name].treatment}
     return reading.only(names - own), reading.only(own)
 
 
 def why_held(there: set[str], named: str | None, bed: str) -> str:
     if named:
-        return f"its monitor has the id of another patient than the one in the bed {bed}"
+        whose = "another patient than the one in" if there else "a patient who has left"
+        return f"its monitor has the id of {whose} the bed {bed}"
     return f"{'two patients were' if there else 'nobody was'} admitted to the bed {bed} at its time"
 
 

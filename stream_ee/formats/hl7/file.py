@@ -82,7 +82,7 @@ def read_hl7(parts: Sequence[Part], profile: Profile, mapping: FileMapping) -> L
                     owners.setdefault(subject, (part, line))
         for marker in results.markers:
             with suppress(Refusal):
-                subject = census.named(results, marker.time)
+                subject = census.named(results, marker.time) or ""
                 rows.append((part, line, subject, marker.time, "marker", marker.label, ""))
     unused.close()
     if found and not any(isinstance(each.statement, Results) for each in found):
@@ -147,7 +147,7 @@ class _Census:
                     self._ids.claim(each.id)
         self.kept_apart = self._ids.kept_apart
         self._beds: dict[str, list[Occupancy]] = defaultdict(list)
-        self._stays: dict[str, list[Occupancy]] = {}
+        self._stays: dict[str, list[Occupancy]] = defaultdict(list)
         for subject, own in self._movements.items():
             self._stays[subject] = movements.occupancies(subject, own)
             for stay in self._stays[subject]:
@@ -156,16 +156,16 @@ class _Census:
     def survivor(self, subject: str) -> str:
         return self._survivors.get(subject, subject)
 
-    def named(self, results: Results, time: Millis) -> str:
+    def named(self, results: Results, time: Millis) -> str | None:
         """The subject that the results' id stands for."""
-        assert results.id
-        return beds.named(self._ids, results.id, self.survivor, self._there(results, time))
+        there = self._there(results, time)
+        return beds.named(self._ids, results, self.survivor, self._stays.__getitem__, there)
 
     def shares(self, results: Results, reading: Reading) -> list[tuple[Reading, str | Refusal]]:
         """Each part of a reading, with its subject or why it has none."""
         time, bed = reading.time, results.location.key or ""
         try:
-            named = results.id and self.named(results, time)
+            named = self.named(results, time)
         except Refusal as refusal:
             return [(reading, refusal)]
         was_here = any(s.first <= time <= s.end for s in self._stays.get(named or "", ()))
@@ -173,8 +173,10 @@ class _Census:
             named or results.location.unit
         ):
             return [(reading, Refusal("other_unit", "results from outside hl7_units are left out"))]
-        there = self._there(results, time)
-        if subject := beds.owner(there, named):
+        there, in_bed = self._there(results, time), self._beds[without_facility(bed)]
+        if named and beds.is_from_an_earlier_bed(in_bed, results, named, time):
+            return [(reading, named)]
+        if subject := beds.owner(in_bed, bed, time, named, self._stays.__getitem__):
             return [(reading, subject)]
         why = Refusal("no_subject", f"a reading is left out, as {beds.why_held(there, named, bed)}")
         held, own = beds.split_at_bedside(self._profile, reading) if named else (reading, None)

@@ -25,7 +25,7 @@ AGE_CODE = "30525-0"
 _WITH_VALUES = {"ORU": ("R01", "R30", "R31", "R32", ""), "RAS": ("O17", "O01", "")}
 _MERGES = {"A18", "A30", "A34", "A36", "A40", "A47"}
 _TRACKING = {"A09", "A10", "A32", "A33"}
-"""They may name only a temporary place, such as the scanner, which moves nobody."""
+"""They track trips, such as to the scanner, which end no stay."""
 _LAST_TRIGGER = 62
 _SEXES = {"F": "female", "M": "male"}
 _DETAILS = {AGE_CODE: "age", "baseline_creatinine": "baseline_creatinine", "known": "known"}
@@ -100,12 +100,18 @@ class Hl7Mapper:
         return self._site.id(patient["PID"], 3) or self._site.id(patient["PID"], 2)
 
     def _results(self, patient: Patient) -> Results:
-        id, location = self._id(patient), self._site.location(patient["PV1"])
+        id, fault, location = None, None, self._site.location(patient["PV1"])
+        try:
+            id = self._id(patient)
+        except Refusal as refusal:
+            if not (location.key and self._site.includes(location)):
+                raise
+            fault = refusal  # Someone in our units may have to be told of its values.
         if not id and not location.key:
             raise Refusal("no_patient", "there is neither an id in PID-3 nor a bed in PV1-3")
         if not any(o.results or o.doses or o.obr is not NO_SEGMENT for o in patient.orders):
             raise Refusal("no_results", "the message has no OBR, OBX or RXA segment")
-        return ResultsReader(self._validator, patient, id, location).read()
+        return ResultsReader(self._validator, patient, id, location).read()._replace(fault=fault)
 
     def _merge(self, patient: Patient) -> Merge:
         id, retired = self._id(patient), self._site.id(patient["MRG"], 1)
@@ -121,8 +127,8 @@ class Hl7Mapper:
         if (time := patient.time(*((patient[name], number) for name, number in fields))) is None:
             raise Refusal("no_time", "there is no time in EVN-6, EVN-2 or MSH-7")
         location, problems = site.location(pv1), list[Problem]()
-        if trigger in _TRACKING and not any(location):
-            return Ignored(f"ADT^{trigger} with no place in PV1-3 moves nobody")
+        if trigger in _TRACKING and not (location.key and site.includes(location)):
+            return Ignored(f"ADT^{trigger} with no bed of your units in PV1-3 moves nobody")
         if TRIGGERS[trigger] == "move" and site.units and not location.unit:
             raise Refusal("no_location", "PV1-3 must name the patient's unit")
         given = {

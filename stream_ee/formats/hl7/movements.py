@@ -124,7 +124,7 @@ def is_about_another_visit(movements: Movements, new: Movement) -> bool:
 def _is_another_visit(stay: Visit, new: Movement) -> bool:
     """The visit numbers tell or, without them, the patient class."""
     visit = new.visit
-    if new.trigger == ("A06" if stay.is_outpatient else "A07"):
+    if visit.names_our_unit and new.trigger == ("A06" if stay.is_outpatient else "A07"):
         return False  # It changes this stay's class, and often its number.
     if TRIGGERS[new.trigger] == "move":
         is_admitted = stay.is_outpatient and not visit.is_outpatient
@@ -132,7 +132,9 @@ def _is_another_visit(stay: Visit, new: Movement) -> bool:
             return False  # Whatever its number, the stay is this visit's from now on.
     if stay.number and visit.number:
         return stay.number not in (visit.number, visit.earlier_number)
-    return visit.is_outpatient and visit.patient_class != stay.patient_class
+    return (
+        new.trigger != "A07" and visit.is_outpatient and visit.patient_class != stay.patient_class
+    )
 
 
 def merged(kept: Movements, retired: Movements) -> Movements:

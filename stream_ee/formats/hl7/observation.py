@@ -29,6 +29,7 @@ _CRITICAL = {"HH", "LL", "AA"}
 _SAYS_THE_SPECIMEN = {"31208-2", "66746-9"}
 _PER = {"S": "s", "M": "min", "H": "h", "D": "d"}
 _LONGEST = 300
+_MOST_TEXTS = 20
 _PLAIN = re.compile(r"-?[0-9]{1,9}(?:\.[0-9]+)?")
 
 
@@ -36,7 +37,7 @@ class OrderReader:
     """Reads the segments of one order, which share a specimen and may describe each other."""
 
     def __init__(self, order: Order, codes: Codes) -> None:
-        self._order, self._codes = order, codes
+        self._codes = codes
         self._specimen = _texts(order.spm, 4) + _texts(order.spm, 8)
         self._specimen += order.obr.subcomponents(15)[:2] if order.obr.raw(15) else ()
         # In IHE PCD-01, a row with no value stands for a device, or for a pressure as a whole.
@@ -47,6 +48,9 @@ class OrderReader:
             elif obx.raw(3).partition(obx.separators[1])[0] in _SAYS_THE_SPECIMEN:
                 self._specimen += _texts(obx, 5)
         self._parents.pop("", None)
+        self._specimen = self._specimen[:_MOST_TEXTS]
+        others = (_texts(each, 1 if each.name == "RXR" else 2) for each in order.drug)
+        self._drug = tuple(text for texts in others for text in texts)[:_MOST_TEXTS]
 
     def parents(self, obx: Segment) -> list[Segment]:
         """The rows above this one in OBX-4's tree, the nearest first."""
@@ -69,8 +73,7 @@ class OrderReader:
     def dose(self, rxa: Segment) -> Observation:
         """RXA-12 makes the amount a rate: `H1` is each hour, and `M30` each half hour."""
         codes, name = _coded(rxa, 5)
-        others = (_texts(each, 1 if each.name == "RXR" else 2) for each in self._order.drug)
-        drug = _texts(rxa, 5) + tuple(text for texts in others for text in texts)
+        drug = _texts(rxa, 5) + self._drug
         amount = float(rxa.get(6)) if _PLAIN.fullmatch(rxa.get(6)) else None
         unit = _unit(rxa, 7, self._codes)
         if (per := rxa.get(12)[:20]) and unit and "/" not in unit.replace("/kg", ""):
@@ -119,6 +122,7 @@ def _described(
     fields = Segment(separators[0] + text, separators, encoding)
     coded, name = _coded(fields, 1)
     site = _texts(fields, *range(4, fields.size))
+    site = site[:_MOST_TEXTS]
     if "." in (path := fields.raw(2)):
         site += path, path.rpartition(".")[0]
     label = f"{coded[0].code}^{name}^{coded[0].system}".strip("^")[:100] or "?"

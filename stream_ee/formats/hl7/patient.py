@@ -22,6 +22,8 @@ class Order:
     """An OBR with its results, or an ORC with the doses that were given."""
 
     obr: Segment = NO_SEGMENT
+    number: str = ""
+    """That of a drug's order."""
     spm: Segment = NO_SEGMENT
     results: list[Segment] = field(default_factory=list)
     about_the_specimen: list[Segment] = field(default_factory=list)
@@ -61,7 +63,7 @@ class Patient:
         if segment.name == "OBR":
             self.orders.append(Order(segment))
         elif segment.name == "ORC":
-            self.orders.append(Order())
+            self.orders.append(Order(number=segment.get(2) or segment.get(3)))
         else:
             self.orders[-1].add(segment)
             self.segments.setdefault(segment.name, segment)

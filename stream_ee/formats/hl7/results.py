@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from zlib import crc32
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.codes import OWN_SYSTEM
@@ -36,6 +37,9 @@ class Results(NamedTuple):
     """One for each value that has a fault."""
     unused: list[Problem]
     """One for each other value that is in no reading."""
+    sent: Millis | None = None
+    fault: Refusal | None = None
+    """Why the patient's id cannot be used, if there is one that cannot."""
 
 
 @dataclass
@@ -44,7 +48,14 @@ class _Together:
 
     values: list[ChannelValue] = field(default_factory=list)
     withdrawn: list[Named] = field(default_factory=list)
+    withdrawn_by: dict[str, str] = field(default_factory=dict)
     corrected: Millis | None = None
+
+    def withdraw(self, named: Named, source: str) -> None:
+        """What several sources withdraw is withdrawn whichever gave it."""
+        self.withdrawn.append(named)
+        if self.withdrawn_by.setdefault(named.name, source) != source:
+            self.withdrawn_by[named.name] = ""
 
 
 class _Times:
@@ -74,7 +85,7 @@ class ResultsReader:
     ) -> None:
         self._validator, self._resolver, self._patient = validator, validator.resolver, patient
         self._profile = validator.profile
-        self._results = Results(id, at, [], [], [], [])
+        self._results = Results(id, at, [], [], [], [], patient.time_if_sound((patient["MSH"], 7)))
         self._by_time: dict[Millis, _Together] = defaultdict(_Together)
 
     def read(self) -> Results:
@@ -92,7 +103,9 @@ class ResultsReader:
         for time, each in sorted(self._by_time.items()):
             values = one_for_each_channel(self._profile, each.values, results.unused).values()
             results.readings.extend(
-                readings_of("", time, values, each.withdrawn, each.corrected, replayed)
+                readings_of(
+                    "", time, values, each.withdrawn, each.corrected, replayed, each.withdrawn_by
+                )
             )
         return results
 
@@ -126,10 +139,14 @@ class ResultsReader:
         try:
             action = syntax.dose_action(row) if is_dose else syntax.action(row)
             name = (named := self._resolver.channel(observation.what)).name
+            source = self._source(named, observation, order, action)
             if action not in ("give", "skip"):
-                self._withdraw(named, observation, action, times)
+                self._withdraw(named, observation, action, times, source)
             if has_value and action in ("give", "correct"):
-                self._give(self._resolver.resolve(observation), times, order)
+                values = self._resolver.resolve(observation)
+                if source:
+                    values[0] = values[0]._replace(source=source)
+                self._give(values, times, order)
             elif has_value:
                 text = f"{name} is not used, as its status or flag says that it does not stand"
                 self._results.unused.append(Problem("not_measured", text, name))
@@ -137,6 +154,16 @@ class ResultsReader:
             if has_value or refusal.code not in NO_FAULT:
                 stands = observation.critical and action in ("give", "correct")
                 self._refuse(observation._replace(critical=stands), name, refusal)
+
+    def _source(self, named: Named, observation: Observation, order: Order, action: Action) -> str:
+        """A test is told from another by its code, and a dose by its drug and its order.
+
+        Other values have no source: a later one for the same time is a correction.
+        """
+        if observation.what.drug is not None and not self._resolver.is_infusion(named.name):
+            return f"{crc32(f'{observation.label} {order.number}'.encode()):x}"
+        is_a_test = self._profile.channels[named.name].kind in ("lab", "amount")
+        return observation.what.codes[0].code[:40] if is_a_test or action == "unobtainable" else ""
 
     def _give(self, values: list[ChannelValue], times: _Times, order: Order) -> None:
         try:
@@ -156,7 +183,7 @@ class ResultsReader:
             self._by_time[times.ended].values += self._resolver.stop(values[0])
 
     def _withdraw(
-        self, named: Named, observation: Observation, action: Action, times: _Times
+        self, named: Named, observation: Observation, action: Action, times: _Times, source: str
     ) -> None:
         """The old value is wrong, even if a new one turns out to be unusable."""
         profile = self._profile
@@ -165,9 +192,11 @@ class ResultsReader:
         is_routine = action == "unobtainable" and profile.channels[named.name].kind == "vital"
         time = times.measured if is_routine else times.time()
         if time is not None:
-            self._by_time[time].withdrawn.append(named)
+            self._by_time[time].withdraw(named, source)
             if not is_routine:
                 self._by_time[time].corrected = times.corrected()
+        if action == "withdraw" and times.ended and self._resolver.is_infusion(named.name):
+            self._by_time[times.ended].withdraw(named._replace(rank=0), source)
 
     def _refuse(self, observation: Observation, name: str, refusal: Refusal) -> None:
         if refusal.code in NO_FAULT:

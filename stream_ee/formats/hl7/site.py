@@ -39,6 +39,10 @@ def without_facility(key: str) -> str:
     return "^".join(key.split("^")[:3])
 
 
+def facility_of(key: str) -> str:
+    return "".join(key.split("^")[3:])
+
+
 def is_same_bed(one: str, other: str) -> bool:
     """A monitor often leaves out the facility, and its bed may then be any hospital's."""
     return one in (other, without_facility(other)) or other == without_facility(one)

@@ -73,12 +73,16 @@ class Parser:
         values: dict[str, Any] = sent.values
         if isinstance(specimen := (sent.model_extra or {}).get("specimen"), str):
             values = {
-                name: {"specimen": specimen} | (each if isinstance(each, dict) else {"value": each})
+                name: _of_specimen(each, specimen) if self._is_a_test(name) else each
                 for name, each in values.items()
             }
         return self._validator.reading(
             subject, time, values, problems, sent.withdraw, corrected, sent.replayed, issued
         )
+
+    def _is_a_test(self, name: str) -> bool:
+        named = self._validator.find(name[:100])
+        return bool(named and self._profile.channels[named.name].kind == "lab")
 
     def _time_of(self, given: object, now: Millis, field: str, what: str) -> Millis | None:
         try:
@@ -114,6 +118,10 @@ class Parser:
             problems.append(
                 Problem("unknown_field", f"{stray[:5]} not read: the fields are {known}")
             )
+
+
+def _of_specimen(given: object, specimen: str) -> dict[str, object]:
+    return {"specimen": specimen} | (given if isinstance(given, dict) else {"value": given})
 
 
 def payload(message: Message, profile: Profile) -> tuple[str, bytes]:

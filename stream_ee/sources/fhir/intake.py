@@ -14,8 +14,9 @@ from stream_ee.clinical.time import Millis
 from stream_ee.engine.engine import BatchResult
 from stream_ee.events.ids import Authorities, PatientIds, kept_apart
 from stream_ee.events.inputs import Admission, Discharge, Entry, Event, Reading, Unusable
-from stream_ee.events.problem import NO_FAULT, Problem, uncharted
+from stream_ee.events.problem import NO_FAULT, Problem, at_bed, uncharted, unplaced
 from stream_ee.events.pseudonyms import Pseudonyms
+from stream_ee.events.resolver import Resolver
 from stream_ee.events.times import zone_named
 from stream_ee.events.validation import Validator
 from stream_ee.formats.fhir.context import Context, Remarks
@@ -83,7 +84,7 @@ class _Request:
     people: list[Person] = field(default_factory=list)
     unusable: dict[str, str] = field(default_factory=dict)
     """The subjects of Observations whose every value was refused, each with a reason."""
-    critical: dict[str, list[Problem]] = field(default_factory=lambda: defaultdict(list))
+    critical: dict[str | None, list[Problem]] = field(default_factory=lambda: defaultdict(list))
     """By subject, the values that might have paged and are in no record."""
 
 
@@ -170,7 +171,7 @@ class FhirIntake:
         mapper, request = ResourceMapper(self._validator.resolver, context), _Request(receipt, ids)
         for item in items:
             try:
-                _read_item(mapper, item, request)
+                _read_item(mapper, self._validator.resolver, item, request)
             except Refusal as refusal:
                 receipt.refuse(item.position, refusal)
                 if receipt.bundle_type == "transaction" and refusal.code not in _NO_FAULT:
@@ -241,7 +242,7 @@ class FhirIntake:
         return [
             event
             for subject, problems in request.critical.items()
-            if is_monitored(subject)
+            if not (subject and self._units) or is_monitored(subject)
             for event in uncharted(subject, problems)
         ]
 
@@ -277,7 +278,7 @@ class FhirIntake:
         request.records = kept
 
 
-def _read_item(mapper: ResourceMapper, item: Item, request: _Request) -> None:
+def _read_item(mapper: ResourceMapper, resolver: Resolver, item: Item, request: _Request) -> None:
     receipt, position = request.receipt, item.position
     if item.method not in ("", "POST", "PUT", "DELETE") and receipt.bundle_type != "history":
         raise Refusal("bad_method", "an entry's method must be POST, PUT or DELETE")
@@ -298,13 +299,20 @@ def _read_item(mapper: ResourceMapper, item: Item, request: _Request) -> None:
             receipt.subjects[position] = remarks.subject
             critical = [each for each in remarks.problems + remarks.lost if each.critical]
             request.critical[remarks.subject] += critical
+        elif lost := [each for each in remarks.lost if each.code == "no_patient"]:
+            request.critical[None] += at_bed(lost, "an unknown bed")
     faults = [each.text for each in remarks.problems if each.code not in _NO_FAULT]
     for record in records:
         if record.subject:
             receipt.subjects[position] = record.subject
         if isinstance(record, Result) and record.status != ResultStatus.WITHDRAWN:
             if record.date_only:
-                raise Refusal("bad_time", f"{record.channels[0]} has a date, but no time of day")
+                text = f"{record.channels[0]} has a date, but no time of day"
+                request.critical[record.subject] += [
+                    unplaced(resolver.profile, resolver.value(*each), "bad_time", text)
+                    for each in record.values
+                ]
+                raise Refusal("bad_time", text)
             if faults and not record.values:
                 request.unusable[record.subject] = faults[0]
         request.records.append((position, record))

@@ -6,7 +6,7 @@ from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.time import DAY, Millis
 from stream_ee.events.inputs import Admission, Discharge
 from stream_ee.events.times import MAX_AHEAD
-from stream_ee.formats.fhir.records import HospitalVisit, Person
+from stream_ee.formats.fhir.records import HospitalVisit, Person, may_share_ids
 from stream_ee.sources.fhir.units import MonitoredPeriod, periods_in, with_earlier_moves
 from stream_ee.store.fhir_records import FhirRecords
 
@@ -35,7 +35,7 @@ class StayChanges:
         old = self._current(new)
         if new.state == "withdrawn":
             if old is None:
-                raise Refusal("unknown_resource", "no stored Encounter has this id")
+                raise Refusal("unknown_resource", "no one stored Encounter has this id")
             new = old._replace(state="withdrawn", updated=new.updated)
         elif self._units and old and old.subject == new.subject and old.state != "withdrawn":
             new = with_earlier_moves(new, old, self._now)
@@ -114,11 +114,14 @@ class StayChanges:
 
     def _current(self, new: HospitalVisit) -> HospitalVisit | None:
         subjects = [subject for subject, _ in self._stored.find(HospitalVisit, new.id)]
-        for subject in filter(None, [self._subjects.get(new.id), *subjects]):
-            for visit, current in self._of(subject).items():
-                if current and visit.id == new.id:
-                    return visit
-        return None
+        found = [
+            visit
+            for subject in dict.fromkeys(filter(None, [self._subjects.get(new.id), *subjects]))
+            for visit in self._current_of(subject)
+            if new.id in (visit.id, *visit.identifiers) and may_share_ids(new, visit)
+        ]
+        own = [visit for visit in found if visit.subject == new.subject] or found
+        return own[0] if len(own) == 1 else None
 
     def _of(self, subject: str) -> dict[HospitalVisit, bool]:
         if subject not in self._visits:

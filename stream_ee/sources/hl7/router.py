@@ -11,7 +11,7 @@ from functools import cache, partial
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.profile import Profile
-from stream_ee.clinical.time import Millis
+from stream_ee.clinical.time import HOUR, Millis
 from stream_ee.engine.handover import handover
 from stream_ee.events.ids import PatientId, PatientIds, kept_apart
 from stream_ee.events.inputs import Discharge, Event, Marker, Reading, Unusable
@@ -23,6 +23,9 @@ from stream_ee.formats.hl7.results import Results
 from stream_ee.formats.hl7.site import Site, without_facility
 from stream_ee.sources.hl7 import charts
 from stream_ee.store.census import Census
+
+_STILL_NEWS = HOUR
+"""How old a reading may be for its bed's new patient to be told that it was held."""
 
 
 @dataclass
@@ -52,9 +55,12 @@ class Router:
         in_bed = census.in_bed(bed, min(times)) if bed else []
         there, ids, plan = beds.occupants(in_bed, bed, times[-1]), self._ids(), RoutingPlan()
         try:
-            named = results.id and beds.named(ids, results.id, census.survivor, there)
+            named = beds.named(ids, results, census.survivor, census.stays, there)
+            self._check_authority(results, named)
         except Refusal as refusal:
-            lost = [p for each in readings for p in beds.held(self._profile, each, refusal.text)]
+            why = refusal.text.partition(". ")[0]
+            lost = [p for each in readings for p in beds.held(self._profile, each, why)]
+            lost += results.problems + results.unused
             error = Problem(refusal.code, refusal.text)
             return RoutingPlan(events=_told(None, lost, bed), problems=[error], error=error)
         markers = [each.model_copy(update={"subject": named}) for each in results.markers]
@@ -65,19 +71,21 @@ class Router:
             if not (readings or markers):
                 return None
         for reading in readings:
-            self._place(plan, reading, named, bed, beds.occupants(in_bed, bed, reading.time), now)
+            is_late = named and beds.is_from_an_earlier_bed(in_bed, results, named, reading.time)
+            self._place(plan, reading, named, "" if is_late else bed, in_bed, now)
         plan.events += markers
-        plan.subject = named or beds.owner(there, None)
+        plan.subject = named or beds.only(there)
         if results.problems and not (markers or any(r.values or r.corrected for r in readings)):
             plan.error = results.problems[0]
             if plan.subject and census.has_stay(plan.subject):
                 plan.events.append(Unusable(subject=plan.subject, reason=plan.error.text))
         # What could not be read of a monitor that is held is about whoever is in its bed.
         is_held = any(problem.code == "held" for problem in plan.problems)
-        about = beds.owner(there, None) if is_held else plan.subject
+        about = beds.only(there) if is_held else plan.subject
         plan.events += _told(about, results.problems + results.unused, bed)
         plan.problems += results.problems
-        if results.id and any(getattr(event, "subject", None) == named for event in plan.events):
+        # From elsewhere, it may be another hospital's: it does not make the number that one's.
+        if results.id and is_here and any(getattr(e, "subject", 0) == named for e in plan.events):
             self._claim(plan, ids, results.id)
         return plan
 
@@ -144,6 +152,15 @@ class Router:
     def _ids(self) -> PatientIds:
         return PatientIds(self._site.authorities, partial(self._census.authorities.of, "hl7"))
 
+    def _check_authority(self, results: Results, named: str | None) -> None:
+        """A laboratory may have its own name for the hospital, and not say where the patient is."""
+        id, census = results.id, self._census
+        if not (id and named and self._site.units) or any(results.location):
+            return
+        if named != id.name and not census.is_known(named) and census.has_stay(id.name):
+            text = f"it has the number of {id.name}, but from the authority {id.authority[:40]}"
+            raise Refusal("two_authorities", f"{text}. If that is yours, add it to same_authority")
+
     def _claim(self, plan: RoutingPlan, ids: PatientIds, *given: PatientId) -> None:
         for id in given:
             if id.authority and (subject := ids.claim(id)) != id.name and subject in ids.new:
@@ -158,13 +175,13 @@ class Router:
         reading: Reading,
         named: str | None,
         bed: str,
-        there: set[str],
+        in_bed: list[Occupancy],
         now: Millis,
     ) -> None:
         """A reading from a bed is kept for a while, as ADT may yet say that it is another's."""
         reading = reading.model_copy(update={"subject": named}) if named else reading
         bedside, own = beds.split_at_bedside(self._profile, reading) if named else (reading, None)
-        subject = beds.owner(there, named)
+        subject = beds.owner(in_bed, bed, reading.time, named, self._census.stays)
         if subject:
             plan.events.append(
                 reading if named else reading.model_copy(update={"subject": subject})
@@ -175,12 +192,17 @@ class Router:
             return
         plan.writes.append(partial(self._census.keep, bed, bedside, subject, now))
         if not subject:
-            text = f"a reading was held, as {beds.why_held(there, named, bed)}"
-            plan.problems.append(Problem("held", text))
-            # Whoever is in the bed is the one whom nobody is watching.
-            if occupant := beds.owner(there, None):
-                plan.events.append(Unusable(subject=occupant, reason=text))
-            plan.events += _told(occupant, beds.held(self._profile, bedside, text), bed)
+            self._hold(plan, bedside, named, bed, beds.occupants(in_bed, bed, reading.time))
+
+    def _hold(
+        self, plan: RoutingPlan, reading: Reading, named: str | None, bed: str, there: set[str]
+    ) -> None:
+        text = f"a reading was held, as {beds.why_held(there, named, bed)}"
+        plan.problems.append(Problem("held", text))
+        # Whoever is in the bed is the one whom nobody is watching.
+        if occupant := beds.only(there):
+            plan.events.append(Unusable(subject=occupant, reason=text))
+        plan.events += _told(occupant, beds.held(self._profile, reading, text), bed)
 
     def _move(
         self, plan: RoutingPlan, subject: str, old: Movements, new: Movements, now: Millis
@@ -209,14 +231,25 @@ class Router:
         given: list[Reading] = []
         changes: list[tuple[str | None, int]] = []
         moved, survivor = {each.subject for each in old}, cache(self._census.survivor)
-        for bed, (first, end) in _changed_times(old, new).items():
+        arrived = {each.subject for each in new if each not in old}
+
+        @cache
+        def stays(name: str) -> list[Occupancy]:
+            own = [each for each in new if each.subject == name]
+            return own if own or name in moved else self._census.stays(name)
+
+        for bed, first in _changed_since(old, new).items():
             in_bed = [each for each in self._census.in_bed(bed, first) if each.subject not in moved]
             in_bed += new
-            for kept in self._census.readings(bed, first, end):
+            for kept in self._census.readings(bed, first):
                 was = kept.subject and renamed.get(kept.subject, kept.subject)
                 named = kept.named and survivor(kept.named)
+                named = renamed.get(named, named)
+                subject = beds.owner(in_bed, kept.bed, kept.time, named, stays)
                 there = beds.occupants(in_bed, kept.bed, kept.time)
-                if (subject := beds.owner(there, renamed.get(named, named))) == was:
+                if not subject and beds.only(there) in arrived and kept.time > now - _STILL_NEWS:
+                    self._hold(plan, kept.reading, named, kept.bed, there)
+                if subject == was:
                     continue
                 reading = kept.reading
                 changes.append((subject, kept.seq))
@@ -251,12 +284,11 @@ def _notes_to_send(subject: str, old: Movements, new: Movements) -> tuple[list[E
     return [*admissions, *gone], [note for note in added if isinstance(note, Discharge)]
 
 
-def _changed_times(old: list[Occupancy], new: list[Occupancy]) -> dict[str, tuple[Millis, Millis]]:
-    """For each bed, a period outside which its occupants are as they were."""
+def _changed_since(old: list[Occupancy], new: list[Occupancy]) -> dict[str, Millis]:
+    """For each bed, a time before which its occupants are as they were."""
     edges: dict[str, set[tuple[object, Millis, bool]]] = defaultdict(set)
     for each in set(old) ^ set(new):
         if each.bed:
             ends = {(each[:2], each.first, True), (each[:2], each.end, False)}
             edges[without_facility(each.bed)] ^= ends
-    times = {bed: [time for _, time, _ in own] for bed, own in edges.items()}
-    return {bed: (min(own), max(own)) for bed, own in times.items() if own}
+    return {bed: min(time for _, time, _ in own) for bed, own in edges.items() if own}

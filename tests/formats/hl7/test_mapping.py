@@ -97,7 +97,8 @@ def test_the_record_number_or_the_site_s_choice_names_the_subject():
     epic = Hl7Mapper(VALIDATOR, Site(id_authority="epic"))
     assert read(*segments, pid=ids, mapper=epic).id == ("E1", "EPIC")
     with pytest.raises(Refusal, match="no id from EPIC"):
-        read(*segments, "PV1||I|ICU^4^B", mapper=epic)
+        read(*segments, mapper=epic)
+    assert "no id from EPIC" in read("PV1||I|ICU^4^B", *segments, mapper=epic).fault.text
 
 
 def test_a_monitor_s_name_for_a_bed_is_translated():
@@ -117,7 +118,8 @@ def test_what_is_written_is_read_back_and_the_hl7_library_agrees(subject, label)
         text = writer.write(event, "1", NOW)
         (results,) = MAPPER.read(Hl7Message(text), to_millis)
         assert results.id.name == subject
-        assert [*results.readings, *results.markers] == [event.model_copy(update={"subject": ""})]
+        readings = [each.model_copy(update={"sources": None}) for each in results.readings]
+        assert [*readings, *results.markers] == [event.model_copy(update={"subject": ""})]
     assert hl7.parse(text)["PID.3"] == subject
 
 

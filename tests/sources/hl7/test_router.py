@@ -7,7 +7,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import MINUTE
 from stream_ee.events.inputs import Discharge, Entry
 from stream_ee.events.pseudonyms import Pseudonyms
-from stream_ee.formats.hl7.beds import occupants, owner
+from stream_ee.formats.hl7.beds import occupants, only
 from stream_ee.formats.hl7.movements import standing
 from stream_ee.sources.hl7 import intake
 from stream_ee.store.retention import erase_expired
@@ -92,9 +92,7 @@ async def test_after_any_muddle_of_messages_each_reading_is_with_its_bed_s_occup
                 await icu.send(adt(chance.choice(triggers), patient, minute, place, f"MRG|{other}"))
         expected = {patient: {} for patient in patients}
         for minute, bed in sent.items():
-            if patient := owner(
-                occupants(icu.census.in_bed(bed, 0), bed, START + minute * MINUTE), None
-            ):
+            if patient := only(occupants(icu.census.in_bed(bed, 0), bed, START + minute * MINUTE)):
                 expected[patient][minute] = 60 + minute
         assert {patient: icu.values(patient) for patient in patients} == expected, seed
         for patient in patients:

@@ -3,9 +3,10 @@
 import pytest
 
 from stream_ee.clinical.clock import now
+from stream_ee.clinical.time import MINUTE
 from stream_ee.events.inputs import Acknowledge, Entry, MarkKnown
 from stream_ee.store.retention import erase_expired
-from tests.sources.hl7.feed import adt, from_authority, obx, of_visit, oru, unit
+from tests.sources.hl7.feed import START, adt, from_authority, obx, of_visit, oru, unit
 
 POTASSIUM, CLINIC = "2823-3^^LN", "CLINIC^1"
 UNITS = pytest.mark.parametrize("units", [["ICU"], []])
@@ -60,7 +61,15 @@ async def test_a_change_of_class_or_an_arrival_moves_a_patient(icu, trigger):
     await icu.send(of_visit(adt(trigger, "a", 5, "ICU^5^A"), "V1", patient_class))
     assert icu.beds == {"a": "5A"}
     await icu.send(of_visit(adt(trigger, "a", 10, "WARD^1"), "V1", patient_class))
-    assert icu.beds == {}
+    assert icu.beds == ({"a": "5A"} if trigger in ("A09", "A10") else {})
+
+
+@UNITS
+async def test_a_change_of_class_of_another_visit_does_not_end_the_stay(tmp_path, units):
+    async with unit(tmp_path, hl7_units=units) as icu:
+        await icu.send(of_visit(adt("A01", "a", 0), "V2"))
+        await icu.send(of_visit(adt("A07", "a", 10, "OBS^1^A"), "V1", "O"))
+        assert icu.beds == {"a": "4B"}
 
 
 async def test_a_trip_to_the_scanner_moves_nobody_and_leave_of_absence_frees_the_bed(icu):
@@ -153,6 +162,52 @@ async def test_a_held_monitor_s_unknown_code_is_told_of_the_patient_in_its_bed(i
     await icu.send(adt("A01", "old", 0), adt("A02", "old", 10, "ICU^5^A"), adt("A01", "new", 20))
     await icu.send(oru("old", 30, 95, "OBX|2|NM|ICP^ICP^L||48|mmHg||HH|||F"))
     assert await icu.changes() == [("new", "uncharted", "raised")]
+
+
+@pytest.mark.parametrize("leaving", [adt("A02", "a", 10, "ICU^6^A"), adt("A03", "a", 10)])
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_monitor_in_the_bed_that_its_patient_has_left_is_held(icu, leaving, order):
+    await icu.send(adt("A01", "a", 0), oru("a", 5, 80), *[leaving, oru("a", 20, 95)][::order])
+    assert (icu.values("a"), icu.census.held()) == ({5: 80}, {"ICU^4^B": 1})
+    await icu.send(oru("a", 21, obx("59408-5^^LN", 60, "%")))
+    assert await icu.changes() == [(None, "uncharted", "raised")]
+
+
+async def test_a_late_admission_tells_the_bed_s_patient_of_what_was_held(icu):
+    minute = (now() - START) // MINUTE - 10
+    await icu.send(adt("A01", "old", 0), adt("A02", "old", 10, "ICU^6^A"), oru("old", minute, 190))
+    await icu.send(adt("A01", "new", 20))
+    assert (await icu.changes())[-1] == ("new", "uncharted", "raised")
+
+
+async def test_a_blood_gas_and_a_late_entry_reach_their_patient_whatever_the_bed(icu):
+    await icu.send(adt("A01", "a", 0), adt("A02", "a", 10, "ICU^6^A"), adt("A01", "b", 20))
+    await icu.send(oru("a", 30, obx("2744-1^^LN", 7.38), obx("2708-6^^LN", 91, "%")))
+    await icu.send(oru("b", 5, obx("9269-2^^LN", 13), sent=40))
+    assert (icu.values("a", "spo2"), icu.values("b", "gcs")) == ({30: 91}, {5: 13})
+    assert icu.census.held() == {}
+
+
+@pytest.mark.parametrize(
+    "doubtful",
+    [
+        from_authority(high_potassium("a", 5, bed="5W^1^A^SOUTH"), ""),
+        from_authority(high_potassium("a", 5, bed=""), "LIS"),
+        high_potassium("a", 5).replace("^MR", "^SS"),
+    ],
+)
+async def test_a_critical_value_whose_id_is_in_doubt_is_told_and_not_charted(icu, doubtful):
+    await icu.send(adt("A01", "a", 0, "ICU^4^B^NORTH"))
+    assert (await icu.answer(doubtful))["MSA.1"] == "AE"
+    assert icu.values("a", "potassium") == {}
+    assert await icu.changes() == [(None, "uncharted", "raised")]
+
+
+async def test_a_merge_keeps_an_uncharted_alert_that_has_no_stay(icu):
+    await icu.send(oru("t", 5, "OBX|1|NM|ICA^iCa^L||0.5|mmol/L||LL|||F"))
+    await icu.send(adt("A40", "a", 6, "ICU^4^B", "MRG|t^^^GENERAL^MR"))
+    assert [kind for *_, kind in await icu.changes()] == ["raised"]
+    assert list(icu.daemon.engine.alerts.open) == [("a", "uncharted")]
 
 
 async def test_late_paperwork_holds_and_releases_a_monitor_s_named_readings(icu):
