@@ -159,7 +159,7 @@ class CellReader:
         channel, rank = self.profile.channels[name], found.rank
         if found.unit and unit and unit_key(found.unit) != unit_key(unit):
             raise Refusal("ambiguous", f"is said to be in both {found.unit} and {unit[:40]}")
-        unit = given = unit or found.unit or ""
+        unit = given = unit or found.unit or found.usual
         if found.cumulative:
             channel, rank = _without_limits(self.profile, found.name), RUNNING_TOTAL
         elif channel.kind == "amount":

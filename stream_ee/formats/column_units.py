@@ -84,7 +84,7 @@ def _number(cell: Written, reader: CellReader) -> float:
 def _fits_a_unit(cell: Written, reader: CellReader) -> bool:
     """Whether this is a number with no unit that would be plausible with one."""
     found = reader.meaning(cell[0])
-    if found.role != "measured" or found.unit or not _is_bare(cell):
+    if found.role != "measured" or found.unit or found.usual or not _is_bare(cell):
         return False
     channel, numbers = reader.channel(cell[0]), meanings(cell[1].strip()[:60], reader.marks)
     return not channel.recognised_units and any(map(channel.possible_units, numbers))

@@ -10,6 +10,7 @@ from stream_ee.clinical.channel import Refusal, name_key
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.monitors import is_track
 from stream_ee.clinical.profile import Named, Profile
+from stream_ee.events.observation import Code, What
 from stream_ee.events.values import demographic_channels, typed
 from stream_ee.formats.amounts import split_rate
 from stream_ee.formats.mapping import TIME_UNITS, FileMapping
@@ -53,6 +54,8 @@ _ROLES = {
     for role, headings in _HEADINGS.items()
     for rank, heading in enumerate(headings.split())
 }
+_NAMES_A_TEST = "label", "testname", "test", "labname", "analyte", "loinccode", "loinc", "code"
+"""Beside a column of values, such a column names their channels."""
 _ONCE = "subject", "time", "date", "available", "channel", "value", "number", "unit"
 """The roles of which only one column is read."""
 _NO_CELLS = "ignore", "bookkeeping", "specimen", "site"
@@ -85,6 +88,8 @@ class Meaning(NamedTuple):
     """The specimen, site or device that the heading names."""
     refusal: Refusal | None = None
     """Why the heading is unknown though it names a channel, as `Urine creatinine` does."""
+    usual: str = ""
+    """The unit that a code implies, for a value that states none."""
 
     @property
     def is_an_origin(self) -> bool:
@@ -149,7 +154,11 @@ def _plain_meaning(heading: str, profile: Profile, mapping: FileMapping) -> Mean
         best, second_best = (found.rank, 0) if found.role == "measured" else (2, -len(_ROLES) - 1)
         rank = second_best if mapped.second_best else best
         return found._replace(unit=unit, rank=rank, cumulative=mapped.cumulative)
+    if unit and unit[:3].casefold() in _PARTS and (named := profile.find(name + unit)):
+        return Meaning("measured", named.name, None, named.rank)
     if found := _named(name, profile):
+        if unit and (again := profile.find(unit)) and again.name == found.name:
+            unit = unit if takes_unit(found, unit, profile) else None  # as in Creatinine (creat)
         if (
             found.role in PRESSURES
             and (part := _PARTS.get((unit or "")[:3].casefold())) is not None
@@ -165,6 +174,13 @@ def _plain_meaning(heading: str, profile: Profile, mapping: FileMapping) -> Mean
         for spelling in rest, rest.replace("_", "/"):
             if found and takes_unit(found, spelling, profile):
                 return found._replace(unit=spelling)
+    resolver = resolver_for(profile)
+    if coded := resolver.codes.meaning("", name):
+        try:
+            named = resolver.channel(What((Code("", name),)))
+        except Refusal as refusal:
+            return Meaning("unknown", name, refusal=refusal)
+        return Meaning("measured", named.name, unit, named.rank, origin=name, usual=coded.unit)
     return Meaning("unknown", heading.strip()[:_LONGEST])
 
 
@@ -220,6 +236,11 @@ def layout(header: tuple[str, ...], profile: Profile, mapping: FileMapping) -> H
     mapping = mapping.for_header(header)
     meanings = [meaning(heading, profile, mapping) for heading in header]
     roles = {each.role for each in meanings}
+    if "channel" not in roles and roles & {"value", "number"}:
+        keys = [name_key(heading) for heading in header]
+        if names := [key for key in _NAMES_A_TEST if key in keys]:
+            meanings[keys.index(names[0])] = Meaning("channel", "channel")
+            roles.add("channel")
     single = {"subject", "time", "date", "available"}
     if "channel" in roles and roles & {"value", "number"}:
         single |= {"channel", "value", "number", "unit"}

@@ -1,19 +1,26 @@
 """What was left out of a file or is in doubt. Each kind is reported once, with a count."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from stream_ee.formats.account import Account
+from stream_ee.formats.account import NO_CHANNEL, Account
 from stream_ee.formats.kinds import is_parquet
 
 MAX_KINDS = 200
+_MOST_UNKNOWN = 15
+"""A laboratory has hundreds of tests with no channel. They must not crowd out the other kinds."""
 
 
 def place(path: Path, sheet: str | None = None, line: int | None = None) -> str:
     """Such as `pigs.csv line 14`, or `pigs.xlsx sheet 'Day 1' row 14`."""
     where = f"{path} sheet {sheet!r}" if sheet else str(path)
     return f"{where} {'row' if sheet or is_parquet(path) else 'line'} {line}" if line else where
+
+
+def _has_room(kinds: Collection[str], kind: str, most_unknown: int) -> bool:
+    unknown = sum(each.startswith(NO_CHANNEL) for each in kinds)
+    return len(kinds) < MAX_KINDS and (unknown < most_unknown or not kind.startswith(NO_CHANNEL))
 
 
 class FileProblem(str):
@@ -33,7 +40,7 @@ class Problems:
         self._cases: dict[str, int] = defaultdict(int)
 
     def add(self, kind: str, place: str, text: str, cases: int = 1) -> None:
-        if kind not in self._first and len(self._first) < MAX_KINDS:
+        if kind not in self._first and _has_room(self._first, kind, _MOST_UNKNOWN):
             self._first[kind] = f"{place}: {text}{'' if text.endswith(('.', '?')) else '.'}"
         self._cases[kind if kind in self._first else ""] += cases
 
@@ -41,8 +48,9 @@ class Problems:
         """Counts values that are not used. It warns of nothing, which is what `add` is for."""
         reasons = self.account.left_out
         if values:
-            fits = reason in reasons or len(reasons) < MAX_KINDS
-            reasons[reason if fits else "other reasons"] += int(values)
+            others = NO_CHANNEL if reason.startswith(NO_CHANNEL) else "other reasons"
+            fits = reason in reasons or _has_room(reasons, reason, MAX_KINDS // 2)
+            reasons[reason if fits else others] += int(values)
 
     def take_back(self, reason: str, values: int) -> None:
         """Leaves out values that were counted as used, such as those that another file replaces."""

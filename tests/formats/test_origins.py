@@ -174,3 +174,27 @@ def test_one_volume_under_two_equal_headings_is_refused(tmp_path):
 def test_the_replaced_values_of_all_channels_share_one_warning(tmp_path):
     _, (problem,) = read(tmp_path, "subject,time,hr,map\na,1:00,80,70\na,1:00,85,75\n")
     assert "hr 85 replaces 80, given for the same time. So it is with map. (1 more" in problem
+
+
+@pytest.mark.parametrize("heading", ["label", "Test name", "LOINC"])
+def test_a_laboratory_s_export_names_its_tests_in_words_or_in_codes(tmp_path, heading):
+    rows = [
+        '1:00,"Potassium, Whole Blood",7.9,mEq/L',
+        "2:00,2823-3,GREATER THAN 10,mEq/L",
+        "3:00,2161-8,120,mg/dL",
+        "4:00,14682-9,88.4,",
+        "5:00,Arterial BP [Systolic],95,mmHg",
+        "6:00,14682-9,1,mg/dL",
+        "7:00,Alanine Aminotransferase (ALT),40,IU/L",
+    ]
+    found = values(tmp_path, "\n".join([f"time,{heading},value,valueuom", *rows]))
+    creatinine = {"creatinine": pytest.approx(1, 0.01)}
+    assert found[:2] == [{"potassium": 7.9}, {"potassium": 10}]
+    assert found[2:] == [creatinine, {"sbp": 95}, creatinine, {"alt": 40}]
+
+
+def test_hundreds_of_unknown_tests_do_not_hide_a_result_that_is_refused(tmp_path):
+    rows = [f"1:00,Test {chr(97 + n % 26) * (n // 26 + 2)},1" for n in range(300)]
+    _, problems = read(tmp_path, "\n".join(["time,channel,value", *rows, "2:00,K,4", "3:00,K,99"]))
+    assert len(problems) < 20
+    assert any("potassium" in each for each in problems)
