@@ -65,6 +65,8 @@ class PatientIds:
 
     def claim(self, id: PatientId) -> str:
         """The id's subject, which no other authority's patient can be from now on."""
+        if id.authority and id in self.claimed:
+            return self.claimed[id]
         subject = self.claimed[id] = self.subject(id)
         if id.authority and subject not in self._of(id.name):
             self._of(id.name)[subject] = self.new[subject] = self.usual(id.authority)

@@ -49,6 +49,8 @@ class Reading(_Event):
         """Its part that is about some of its channels."""
         if len(channels) == len(self.values) + len(self.withdrawn):
             return self
+        if not channels:
+            return None
         kept = {
             "values": {name: value for name, value in self.values.items() if name in channels},
             "bounds": {name: b for name, b in (self.bounds or {}).items() if name in channels}
@@ -57,7 +59,7 @@ class Reading(_Event):
             "withdrawn": tuple(name for name in self.withdrawn if name in channels),
             "second_best": tuple(name for name in self.second_best if name in channels),
         }
-        return self.model_copy(update=kept) if channels else None
+        return self.model_copy(update=kept)
 
 
 class Admission(_Event):

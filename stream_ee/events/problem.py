@@ -21,7 +21,9 @@ MOST_REASONS = 50
 """For one alert."""
 
 _IN_DOUBT = "unknown_unit", "unknown_specimen", "not_a_number"
-_NUMBER_FIRST = re.compile(r"([<>]?)=? ?([0-9]{1,9}(?:\.[0-9]+)?(?:e[+-][0-9][0-9])?)(?: |$)")
+_NUMBER_FIRST = re.compile(
+    r"([<>]?)=? ?([0-9]{1,9}(?:\.[0-9]+)?(?:e[+-][0-9][0-9])?)(?:$| (\S*)|[(*;]|,\s)"
+)
 _FROM_A_LOOSE_SENSOR = "implausible", "missing", "not_a_number", "other_site"
 
 
@@ -42,8 +44,10 @@ def unread(profile: Profile, observation: Observation, refusal: Refusal) -> Prob
     text = refusal.text if channel else f"the code {observation.label} {refusal}"
     # Only the number is taken from a text such as "7.9 haemolysed", as the rest may be anything.
     found = _NUMBER_FIRST.match(with_signs(number)) if isinstance(number, str) else None
+    written = (found and found[3]) or ""
+    unit = observation.unit or (written if channel and channel.knows(written) else "")
     if isinstance(number := float(found[2]) if found else number, float):
-        shown = f"{found[1] if found else ''}{number:g} {observation.unit[:20]}".strip()
+        shown = f"{found[1] if found else ''}{number:g} {unit[:20]}".strip()
     if observation.critical:
         is_noise = channel and channel.kind == "vital" and refusal.code in _FROM_A_LOOSE_SENSOR
         told = not is_noise and refusal.code != "ignored"
@@ -53,7 +57,7 @@ def unread(profile: Profile, observation: Observation, refusal: Refusal) -> Prob
         if channel and isinstance(number, float) and refusal.code in _IN_DOUBT:
             if refusal.code == "not_a_number":
                 with suppress(Refusal):
-                    number = channel.value(number, observation.unit or None)
+                    number = channel.value(number, unit or None)
             told = is_critical(profile, name, number)
         finding = f"{shown} may be critical"
     if not told:

@@ -54,8 +54,8 @@ _ROLES = {
     for role, headings in _HEADINGS.items()
     for rank, heading in enumerate(headings.split())
 }
-_NAMES_A_TEST = "label", "testname", "test", "labname", "analyte", "loinccode", "loinc", "code"
-"""Beside a column of values, such a column names their channels."""
+_NAMES_A_TEST = "loinccode", "loinc", "code", "label", "testname", "test", "labname", "analyte"
+"""Beside a column of values, such a column names their channels. A code says the specimen too."""
 _ONCE = "subject", "time", "date", "available", "channel", "value", "number", "unit"
 """The roles of which only one column is read."""
 _NO_CELLS = "ignore", "bookkeeping", "specimen", "site"

@@ -46,6 +46,7 @@ class Context:
         self._read_time, self._zone = read_time, zone
         self._pseudonyms = pseudonyms or Pseudonyms()
         self._last_time: tuple[str | None, Millis] = None, 0
+        self._last_subject: tuple[object, str] = None, ""
         self.patients: dict[str, Patient] = {}
         """The Patient resources that have been met so far, by subject."""
 
@@ -57,7 +58,11 @@ class Context:
 
     def subject(self, item: Item, resource: Report | Encounter) -> str | None:
         if resource.subject:
-            return self.meet(*patient_id(resource.subject, item, self.links))
+            # One patient's resources mostly come in a row. Only a contained Patient may differ.
+            key = item.json["subject"], item.bundle, server_of(item.url)
+            if key != self._last_subject[0] or resource.subject.reference.startswith("#"):
+                self._last_subject = key, self.meet(*patient_id(resource.subject, item, self.links))
+            return self._last_subject[1]
         if isinstance(resource, Report) and resource.encounter:
             target = self.links.target(resource.encounter.reference, item)
             if target and target.kind == "Encounter":
@@ -82,12 +87,13 @@ class Context:
         first = resource.identifier[0] if resource.identifier else None
         return self.hashed(f"{first.system}|{first.value}") if first and first.value else ""
 
-    def server(self, item: Item, resource: Report | Encounter) -> str:
-        reference = resource.subject.reference if resource.subject else ""
-        return self.ids.usual(server_of(item.url) or server_of(reference)) if resource.id else ""
+    def server(self, item: Item, resource: Resource) -> str:
+        return self.ids.usual(server_of(item.url)) if resource.id and item.url else ""
 
     def identifiers(self, resource: Resource) -> tuple[str, ...]:
         """What a conditional delete may name it by: an identifier, with its system or without."""
+        if not resource.identifier:
+            return ()
         given = [each for each in resource.identifier[:_MOST_IDENTIFIERS] if each.value]
         tokens = (f"{system}|{each.value}" for each in given for system in (each.system, ""))
         return tuple(dict.fromkeys(map(self.hashed, tokens)))

@@ -194,8 +194,9 @@ def server_of(reference: str) -> str:
     >>> server_of("https://example.org/r4/Patient/1042/_history/2"), server_of("Patient/1042")
     ('example.org/r4', '')
     """
-    scheme, _, rest = reference.partition("/_history/")[0].partition("://")
-    return "/".join(rest.split("/")[:-2]) if scheme in ("http", "https") else ""
+    if not reference.startswith(("http://", "https://")):
+        return ""
+    return "/".join(reference.partition("/_history/")[0].split("/")[2:-2])
 
 
 def server_for(reference: str, source: Item) -> str:

@@ -1,5 +1,6 @@
 """From Observations and MedicationAdministrations to results."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from stream_ee.clinical.channel import Refusal
@@ -29,9 +30,7 @@ class ResultMapper:
 
     def observation(self, item: Item, remarks: Remarks) -> list[Result]:
         whole = item.read(Observation)
-        blank = self._blank(item, whole)._replace(
-            codes=tuple(each.code[:40] for each in whole.code.coding[:_MOST_CODES])
-        )
+        blank = self._blank(item, whole, [each.code[:40] for each in whole.code.coding])
         withdrawn = blank.status == ResultStatus.WITHDRAWN
         if whole.status == "registered" or (whole.status == "cancelled" and not blank.id):
             return []  # Whatever else stands at its time is not what was cancelled.
@@ -99,7 +98,9 @@ class ResultMapper:
         stop = self._coded(resolver.stop(value))
         return [result, end._replace(subject=result.subject, values=stop, **changes)]  # type: ignore[arg-type]
 
-    def _blank(self, item: Item, resource: Observation | Administration) -> Result:
+    def _blank(
+        self, item: Item, resource: Observation | Administration, codes: Sequence[str] = ()
+    ) -> Result:
         """A result that says nothing but which version it is."""
         context = self._context
         return Result(
@@ -110,6 +111,7 @@ class ResultMapper:
             instant(resource.meta.last_updated or resource.issued),
             identifiers=context.identifiers(resource),
             only_of=(item.method == "DELETE" and context.subject(item, resource)) or "",
+            codes=tuple(codes[:_MOST_CODES]),
             server=context.server(item, resource),
         )
 

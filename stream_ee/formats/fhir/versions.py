@@ -25,8 +25,6 @@ Moment: TypeAlias = tuple[str, Millis]
 MOST_AT_A_MOMENT = 500
 """Values, those of earlier versions included."""
 
-_GONE = ResultStatus.WITHDRAWN
-
 
 class Versions:
     def __init__(self, known: Iterable[tuple[Result, bool]] = ()) -> None:
@@ -63,20 +61,23 @@ class Versions:
         self, resolver: Resolver, moment: Moment, unused: list[Problem]
     ) -> dict[str, ChannelValue]:
         """The value that stands for each channel. Those that give way are added to `unused`."""
-        values, channels = [], resolver.profile.channels
-        results = [r for r, now in self.at[moment].items() if now and r.values and r.status < _GONE]
-        # Some senders give each version of a result a new id.
-        latest = {r.codes: r.status for r in sorted(results, key=lambda each: each.status)}
-        for result in results:
-            is_latest = not result.codes or result.status == latest[result.codes]
-            for each in result.values:
+        found = []
+        for result, current in self.at[moment].items():
+            for each in result.values if current and result.status < ResultStatus.WITHDRAWN else ():
                 with suppress(Refusal):  # The profile may have changed since it was stored.
-                    value = resolver.value(*each)._replace(issued=result.issued)
-                    if is_latest or channels[value.channel].kind != "lab":
-                        values.append(value)
-                    else:
-                        text = f"{value.channel} gives way to a later version"
-                        unused.append(Problem("rival", text, value.channel))
+                    found.append((result, resolver.value(*each)._replace(issued=result.issued)))
+        # Some senders give each version of a test's result a new id.
+        latest = {
+            (r.codes, v.channel): r.status for r, v in sorted(found, key=lambda f: f[0].status)
+        }
+        values = []
+        for result, value in found:
+            is_a_test = result.codes and resolver.profile.channels[value.channel].kind == "lab"
+            if is_a_test and result.status < latest[result.codes, value.channel]:
+                text = f"{value.channel} gives way to a later version"
+                unused.append(Problem("rival", text, value.channel))
+            else:
+                values.append(value)
         return one_for_each_channel(resolver.profile, values, unused)
 
     def _only_one_like(self, new: Result, subject: str = "") -> list[Result]:

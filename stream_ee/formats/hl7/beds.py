@@ -1,6 +1,7 @@
 """Whose a value is, when its message names a bed. The listener and the file reader share this."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from stream_ee.clinical.channel import Refusal
@@ -30,6 +31,7 @@ def named(
     survivor: Callable[[str], str],
     stays: Stays,
     there: set[str],
+    time: Millis,
 ) -> str | None:
     """The subject that an id stands for. If it could be of two hospitals, the bed may tell."""
     if results.fault:
@@ -40,8 +42,9 @@ def named(
         return in_the_bed.pop()
     subject = survivor(ids.subject(id))
     if (facility := results.location.facility) and not id.authority:
-        its = {facility_of(each.bed or "") for each in stays(subject)} - {""}
-        if its and facility not in its:
+        own = stays(subject)
+        its = {facility_of(each.bed or "") for each in own} - {""}
+        if its and facility not in its and any(o.first <= time < o.end for o in own):
             text = (
                 "its id has no authority, and its hospital is not that of the patient with the id"
             )
@@ -58,20 +61,28 @@ def owner(
         return only(there)
     if there or not bed:
         return named if named in there or not bed else None
-    has_left = any(o.end < time and is_same_bed(o.bed or "", bed) for o in stays(named))
-    return None if has_left else named
+    own = stays(named)
+    has_left = any(o.end < time and is_same_bed(o.bed or "", bed) for o in own)
+    has_no_bed = any(o.first <= time < o.end and not o.bed for o in own)
+    return named if has_no_bed or not has_left else None
 
 
 def only(there: set[str]) -> str | None:
     return next(iter(there)) if len(there) == 1 else None
 
 
-def is_from_an_earlier_bed(
-    in_bed: Sequence[Occupancy], results: Results, named: str | None, time: Millis
+def is_a_late_entry(
+    profile: Profile, reading: Reading, in_bed: Iterable[Occupancy], bed: str, named: str | None
 ) -> bool:
-    """A value that is entered late names the bed that its patient is in by then."""
-    bed, sent = results.location.key or "", results.sent or time
-    return named not in occupants(in_bed, bed, time) and named in occupants(in_bed, bed, sent)
+    """What is entered late names the bed that its patient has come to since.
+
+    A vital sign never counts, as a monitor may repeat the last patient's under the next one's id.
+    """
+    own = [o for o in in_bed if o.subject == named and o.end > reading.time]
+    firsts = [o.first for o in own if is_same_bed(o.bed or "", bed)]
+    names = *reading.values, *reading.withdrawn
+    is_later = bool(firsts) and min(firsts) > reading.time
+    return is_later and not any(profile.channels[name].kind == "vital" for name in names)
 
 
 def split_at_bedside(profile: Profile, reading: Reading) -> tuple[Reading | None, Reading | None]:
@@ -79,12 +90,18 @@ def split_at_bedside(profile: Profile, reading: Reading) -> tuple[Reading | None
 
     A laboratory's report may name an old bed, and may quote some vital signs and the oxygen.
     """
-    channels, names = profile.channels, {*reading.values, *reading.withdrawn}
-    tests = {name for name in names if name in blood_tests() or profile.is_own_test(name)}
-    if tests and not any(channels[name].kind == "vital" for name in names - _ON_A_BLOOD_GAS):
-        return None, reading
-    own = tests | {name for name in names if channels[name].treatment}
+    names = frozenset((*reading.values, *reading.withdrawn))
+    own = _not_from_the_bedside(profile, names)
     return reading.only(names - own), reading.only(own)
+
+
+@lru_cache(1024)
+def _not_from_the_bedside(profile: Profile, names: frozenset[str]) -> frozenset[str]:
+    channels = profile.channels
+    tests = frozenset(name for name in names if name in blood_tests() or profile.is_own_test(name))
+    if tests and not any(channels[name].kind == "vital" for name in names - _ON_A_BLOOD_GAS):
+        return names
+    return tests | {name for name in names if channels[name].treatment}
 
 
 def why_held(there: set[str], named: str | None, bed: str) -> str:

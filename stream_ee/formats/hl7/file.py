@@ -159,7 +159,7 @@ class _Census:
     def named(self, results: Results, time: Millis) -> str | None:
         """The subject that the results' id stands for."""
         there = self._there(results, time)
-        return beds.named(self._ids, results, self.survivor, self._stays.__getitem__, there)
+        return beds.named(self._ids, results, self.survivor, self._stays.__getitem__, there, time)
 
     def shares(self, results: Results, reading: Reading) -> list[tuple[Reading, str | Refusal]]:
         """Each part of a reading, with its subject or why it has none."""
@@ -174,7 +174,7 @@ class _Census:
         ):
             return [(reading, Refusal("other_unit", "results from outside hl7_units are left out"))]
         there, in_bed = self._there(results, time), self._beds[without_facility(bed)]
-        if named and beds.is_from_an_earlier_bed(in_bed, results, named, time):
+        if named and beds.is_a_late_entry(self._profile, reading, in_bed, bed, named):
             return [(reading, named)]
         if subject := beds.owner(in_bed, bed, time, named, self._stays.__getitem__):
             return [(reading, subject)]

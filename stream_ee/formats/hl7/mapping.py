@@ -127,7 +127,7 @@ class Hl7Mapper:
         if (time := patient.time(*((patient[name], number) for name, number in fields))) is None:
             raise Refusal("no_time", "there is no time in EVN-6, EVN-2 or MSH-7")
         location, problems = site.location(pv1), list[Problem]()
-        if trigger in _TRACKING and not (location.key and site.includes(location)):
+        if trigger in _TRACKING and not (site.units and location.key and site.includes(location)):
             return Ignored(f"ADT^{trigger} with no bed of your units in PV1-3 moves nobody")
         if TRIGGERS[trigger] == "move" and site.units and not location.unit:
             raise Refusal("no_location", "PV1-3 must name the patient's unit")

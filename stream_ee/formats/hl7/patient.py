@@ -63,7 +63,7 @@ class Patient:
         if segment.name == "OBR":
             self.orders.append(Order(segment))
         elif segment.name == "ORC":
-            self.orders.append(Order(number=segment.get(2) or segment.get(3)))
+            self.orders.append(Order(number=segment.get(3) or segment.get(2)))
         else:
             self.orders[-1].add(segment)
             self.segments.setdefault(segment.name, segment)

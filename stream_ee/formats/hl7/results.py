@@ -37,14 +37,13 @@ class Results(NamedTuple):
     """One for each value that has a fault."""
     unused: list[Problem]
     """One for each other value that is in no reading."""
-    sent: Millis | None = None
     fault: Refusal | None = None
     """Why the patient's id cannot be used, if there is one that cannot."""
 
 
 @dataclass
 class _Together:
-    """The values of one time."""
+    """The values of one time, with one test or dose at most for each channel."""
 
     values: list[ChannelValue] = field(default_factory=list)
     withdrawn: list[Named] = field(default_factory=list)
@@ -85,8 +84,9 @@ class ResultsReader:
     ) -> None:
         self._validator, self._resolver, self._patient = validator, validator.resolver, patient
         self._profile = validator.profile
-        self._results = Results(id, at, [], [], [], [], patient.time_if_sound((patient["MSH"], 7)))
-        self._by_time: dict[Millis, _Together] = defaultdict(_Together)
+        self._results = Results(id, at, [], [], [], [])
+        self._by_time: dict[tuple[Millis, int], _Together] = defaultdict(_Together)
+        self._sources: dict[tuple[Millis, str], dict[str, int]] = defaultdict(dict)
 
     def read(self) -> Results:
         results = self._results
@@ -100,7 +100,7 @@ class ResultsReader:
                 text = "an OBX after the SPM is about the specimen, and not the patient"
                 results.unused.append(Problem("not_measured", text))
         replayed = self._patient["MSH"].get(3) == REPLAY_SENDER
-        for time, each in sorted(self._by_time.items()):
+        for (time, _), each in sorted(self._by_time.items()):
             values = one_for_each_channel(self._profile, each.values, results.unused).values()
             results.readings.extend(
                 readings_of(
@@ -139,14 +139,15 @@ class ResultsReader:
         try:
             action = syntax.dose_action(row) if is_dose else syntax.action(row)
             name = (named := self._resolver.channel(observation.what)).name
-            source = self._source(named, observation, order, action)
+            source = self._source(named, observation, order)
             if action not in ("give", "skip"):
                 self._withdraw(named, observation, action, times, source)
             if has_value and action in ("give", "correct"):
                 values = self._resolver.resolve(observation)
                 if source:
                     values[0] = values[0]._replace(source=source)
-                self._give(values, times, order)
+                # Of two records of a dose the later stands, even if the earlier deleted it.
+                self._give(values, times, is_dose or order.obr.raw(25) == "C")
             elif has_value:
                 text = f"{name} is not used, as its status or flag says that it does not stand"
                 self._results.unused.append(Problem("not_measured", text, name))
@@ -155,17 +156,24 @@ class ResultsReader:
                 stands = observation.critical and action in ("give", "correct")
                 self._refuse(observation._replace(critical=stands), name, refusal)
 
-    def _source(self, named: Named, observation: Observation, order: Order, action: Action) -> str:
+    def _source(self, named: Named, observation: Observation, order: Order) -> str:
         """A test is told from another by its code, and a dose by its drug and its order.
 
         Other values have no source: a later one for the same time is a correction.
         """
+        code = observation.what.codes[0].code
         if observation.what.drug is not None and not self._resolver.is_infusion(named.name):
-            return f"{crc32(f'{observation.label} {order.number}'.encode()):x}"
-        is_a_test = self._profile.channels[named.name].kind in ("lab", "amount")
-        return observation.what.codes[0].code[:40] if is_a_test or action == "unobtainable" else ""
+            return f"{crc32(f'{code or observation.label} {order.number}'.encode()):x}"
+        return code[:40] if self._profile.channels[named.name].kind in ("lab", "amount") else ""
 
-    def _give(self, values: list[ChannelValue], times: _Times, order: Order) -> None:
+    def _at(self, time: Millis, channel: str, source: str) -> _Together:
+        """A channel's second source goes in a reading of its own, and so on."""
+        if not source:
+            return self._by_time[time, 0]
+        sources = self._sources[time, channel]
+        return self._by_time[time, sources.setdefault(source, len(sources))]
+
+    def _give(self, values: list[ChannelValue], times: _Times, is_revised: bool) -> None:
         try:
             time = times.time()
         except Refusal as refusal:
@@ -173,14 +181,16 @@ class ResultsReader:
                 text = f"{each.channel}: {refusal}"
                 self._results.problems.append(unplaced(self._profile, each, refusal.code, text))
             return
-        together = self._by_time[time]
         if times.issued:
             values = [each._replace(issued=times.issued) for each in values]
-        together.values += values
-        if order.obr.raw(25) == "C":
-            together.corrected = times.corrected()
+        given = [(time, values)]
         if times.ended and times.ended > time:
-            self._by_time[times.ended].values += self._resolver.stop(values[0])
+            given.append((times.ended, self._resolver.stop(values[0])))
+        for when, own in given:
+            together = self._at(when, values[0].channel, values[0].source)
+            together.values += own
+            if is_revised:
+                together.corrected = times.corrected()
 
     def _withdraw(
         self, named: Named, observation: Observation, action: Action, times: _Times, source: str
@@ -189,14 +199,17 @@ class ResultsReader:
         profile = self._profile
         named = named._replace(name=profile.for_unit(named.name, observation.unit))
         # A monitor says so of each idle sensor in every message. That corrects nothing.
-        is_routine = action == "unobtainable" and profile.channels[named.name].kind == "vital"
-        time = times.measured if is_routine else times.time()
-        if time is not None:
-            self._by_time[time].withdraw(named, source)
-            if not is_routine:
-                self._by_time[time].corrected = times.corrected()
+        if action == "unobtainable" and profile.channels[named.name].kind == "vital":
+            if times.measured is not None:
+                self._by_time[times.measured, 0].withdraw(named, observation.label)
+            return
+        taken = [(times.time(), named)]
         if action == "withdraw" and times.ended and self._resolver.is_infusion(named.name):
-            self._by_time[times.ended].withdraw(named._replace(rank=0), source)
+            taken.append((times.ended, named._replace(rank=0)))
+        for time, each in taken:
+            together = self._at(time, named.name, source)
+            together.withdraw(each, source)
+            together.corrected = times.corrected()
 
     def _refuse(self, observation: Observation, name: str, refusal: Refusal) -> None:
         if refusal.code in NO_FAULT:

@@ -11,7 +11,7 @@ from functools import cache, partial
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.profile import Profile
-from stream_ee.clinical.time import HOUR, Millis
+from stream_ee.clinical.time import FOREVER, HOUR, Millis
 from stream_ee.engine.handover import handover
 from stream_ee.events.ids import PatientId, PatientIds, kept_apart
 from stream_ee.events.inputs import Discharge, Event, Marker, Reading, Unusable
@@ -25,7 +25,7 @@ from stream_ee.sources.hl7 import charts
 from stream_ee.store.census import Census
 
 _STILL_NEWS = HOUR
-"""How old a reading may be for its bed's new patient to be told that it was held."""
+"""How old a reading may be for someone to be told that late ADT leaves it held."""
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Router:
         in_bed = census.in_bed(bed, min(times)) if bed else []
         there, ids, plan = beds.occupants(in_bed, bed, times[-1]), self._ids(), RoutingPlan()
         try:
-            named = beds.named(ids, results, census.survivor, census.stays, there)
+            named = beds.named(ids, results, census.survivor, census.stays, there, times[-1])
             self._check_authority(results, named)
         except Refusal as refusal:
             why = refusal.text.partition(". ")[0]
@@ -71,7 +71,7 @@ class Router:
             if not (readings or markers):
                 return None
         for reading in readings:
-            is_late = named and beds.is_from_an_earlier_bed(in_bed, results, named, reading.time)
+            is_late = beds.is_a_late_entry(self._profile, reading, in_bed, bed, named)
             self._place(plan, reading, named, "" if is_late else bed, in_bed, now)
         plan.events += markers
         plan.subject = named or beds.only(there)
@@ -232,6 +232,7 @@ class Router:
         changes: list[tuple[str | None, int]] = []
         moved, survivor = {each.subject for each in old}, cache(self._census.survivor)
         arrived = {each.subject for each in new if each not in old}
+        staying = {each.subject for each in new if each.end == FOREVER}
 
         @cache
         def stays(name: str) -> list[Occupancy]:
@@ -247,7 +248,9 @@ class Router:
                 named = renamed.get(named, named)
                 subject = beds.owner(in_bed, kept.bed, kept.time, named, stays)
                 there = beds.occupants(in_bed, kept.bed, kept.time)
-                if not subject and beds.only(there) in arrived and kept.time > now - _STILL_NEWS:
+                # Someone who is still in our care may be the one whose critical value this is.
+                is_ours = was in staying or beds.only(there) in arrived
+                if is_ours and not subject and kept.time > now - _STILL_NEWS:
                     self._hold(plan, kept.reading, named, kept.bed, there)
                 if subject == was:
                     continue

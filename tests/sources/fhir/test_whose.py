@@ -75,6 +75,13 @@ async def test_a_later_version_of_a_test_stands_under_any_id(icu, statuses, orde
     assert icu.values("a", "lactate") == {5: 2}
 
 
+async def test_a_final_part_of_a_panel_does_not_hide_a_preliminary_one(icu):
+    for name, status in ("lactate", "preliminary"), ("temp", "final"):
+        panel = observation("a", TIME, "hr", 0, id=name, status=status, valueQuantity=None)
+        await icu.post(panel | {"code": concept("24338-6"), "component": [measured(name, 25)]})
+    assert icu.values("a", "lactate") == {5: 25}
+
+
 async def test_each_critical_value_that_cannot_be_charted_tells_someone(icu):
     for name in "Ionised calcium", "INR":
         await icu.post(observation("a", TIME, "hr", 9, code={"text": name}, interpretation=FLAGGED))

@@ -19,6 +19,10 @@ def result(code, value, status="F", sent=10):
     return oru("a", 5, obx(code, value, "", status), sent=sent)
 
 
+def report(first, sent):
+    return oru("a", 5, obx(*first[:2], "", first[2]), obx(GAS, 4.3), sent=sent)
+
+
 def pressures(codes, *values, status="F"):
     return [obx(f"{c}^^MDC", v, "mmHg", status) for c, v in zip(codes, values, strict=True)]
 
@@ -65,6 +69,18 @@ STORIES = {
         "antibiotic", 1, [VANCOMYCIN, dose("4^Cefazolin post-op", 2, "g"), deleted(VANCOMYCIN)]
     ),
     "an infusion is deleted with its end": ("noradrenaline", None, [INFUSION, deleted(INFUSION)]),
+    "a report corrects one of its two tests": (
+        "potassium", 4.3, [report((SERUM, 8.1, "F"), 10), report((SERUM, 4.1, "C"), 20)]
+    ),
+    "a report withdraws one test and gives another": (
+        "potassium", 4.3, [result(SERUM, 8.1), report((SERUM, "", "W"), 20)]
+    ),
+    "a fluid comes again with another": (
+        "fluids", 750, [ALBUMIN, "\r".join([SALINE, ALBUMIN.rpartition("\r")[2]])]
+    ),
+    "a dose is deleted under another name": (
+        "fluids", None, [SALINE, deleted(SALINE).replace("Sodium chloride", "NaCl")]
+    ),
     "a limit in words": ("potassium", 10, [result(SERUM, "GREATER THAN 10")]),
 }  # fmt: skip
 
@@ -81,6 +97,13 @@ async def test_the_right_value_stands_however_often_it_is_sent(icu, tmp_path, st
     (recording,) = read_file(file, HUMAN).recordings
     values = [r.values[channel] for r in recording.readings(HUMAN) if channel in r.values]
     assert values == list(expected.values())
+
+
+@pytest.mark.parametrize(("start", "end"), [(8, 20), (5, 25)])
+async def test_an_infusion_is_moved_by_deleting_it_and_sending_it_again(icu, start, end):
+    again = ras("a", 32, rxa("7512^norepinephrine^RXNORM", 0.1, "ug/kg/min", start, end))
+    await icu.send(*[INFUSION, deleted(INFUSION), again] * 2)
+    assert icu.values("a", "noradrenaline") == {start: 0.1, end: 0}
 
 
 async def test_a_voided_test_does_not_come_back_with_its_rival_even_from_a_snapshot(icu):
@@ -100,8 +123,10 @@ async def test_a_cuff_that_is_sent_again_much_later_still_gives_way(icu):
     assert icu.values("a", "sbp") == {5: 120}
 
 
-async def test_a_critical_number_with_a_remark_tells_someone(icu):
-    await icu.send(oru("a", 5, 80, obx(SERUM, "7.9 HEMOLYZED", "mmol/L"), obx(GAS, "4.1 X Y")))
+@pytest.mark.parametrize("remark", [" HEMOLYZED", ", hemolyzed", "(hemolyzed)"])
+async def test_a_critical_number_with_a_remark_tells_someone(icu, remark):
+    harmless = obx(GAS, "4.1 X Y"), obx(LABORATORY, "12 mmol/L fasting")
+    await icu.send(oru("a", 5, 80, obx(SERUM, f"7.9{remark}", "mmol/L"), *harmless))
     assert await icu.changes() == [("a", "uncharted", "raised")]
     (reason,) = icu.daemon.engine.alerts.open["a", "uncharted"].current.reasons
     assert reason.startswith("potassium: 7.9 mmol/L may be critical")

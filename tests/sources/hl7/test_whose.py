@@ -180,6 +180,23 @@ async def test_a_late_admission_tells_the_bed_s_patient_of_what_was_held(icu):
     assert (await icu.changes())[-1] == ("new", "uncharted", "raised")
 
 
+async def test_a_backdated_transfer_does_not_silence_a_critical_value(icu):
+    minute = (now() - START) // MINUTE - 10
+    await icu.send(adt("A01", "a", 0), oru("a", minute, 190), adt("A02", "a", 10, "ICU^6^A"))
+    assert (await icu.changes())[-1] == (None, "uncharted", "raised")
+
+
+async def test_a_monitor_is_believed_while_adt_gives_its_patient_no_bed(icu):
+    await icu.send(adt("A01", "a", 0), adt("A02", "a", 10, "ICU"), oru("a", 20, 80))
+    assert icu.values("a") == {20: 80}
+
+
+async def test_the_last_patient_s_value_is_held_though_it_has_the_next_one_s_id(icu):
+    await icu.send(adt("A01", "a", 0), adt("A03", "a", 10), adt("A01", "b", 20))
+    await icu.send(oru("b", 5, 80, sent=25))
+    assert icu.values("b") == {}
+
+
 async def test_a_blood_gas_and_a_late_entry_reach_their_patient_whatever_the_bed(icu):
     await icu.send(adt("A01", "a", 0), adt("A02", "a", 10, "ICU^6^A"), adt("A01", "b", 20))
     await icu.send(oru("a", 30, obx("2744-1^^LN", 7.38), obx("2708-6^^LN", 91, "%")))
