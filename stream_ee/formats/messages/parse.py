@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -12,7 +13,8 @@ from stream_ee.clinical.errors import explain
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis, iso
 from stream_ee.events.inputs import Discharge, Message, Reading
-from stream_ee.events.problem import Problem
+from stream_ee.events.observation import ChannelValue
+from stream_ee.events.problem import Problem, unplaced
 from stream_ee.events.validation import Validator
 from stream_ee.events.values import check_subject, demographic_channels
 from stream_ee.formats.messages.wire import (
@@ -42,7 +44,11 @@ class Parser:
         try:
             check_subject(subject)
             sent = _outline(kind, payload)
-            time = self._validator.time(sent.time, now)
+            try:
+                time = self._validator.time(sent.time, now)
+            except Refusal as refusal:
+                lost = self._critical_in(sent, subject, now, refusal)
+                return Parsed(None, lost or [Problem(refusal.code, refusal.text)])
             if sent.model_extra:
                 self._check_extras(sent, subject, problems)
             message: Message | None
@@ -79,6 +85,17 @@ class Parser:
         return self._validator.reading(
             subject, time, values, problems, sent.withdraw, corrected, sent.replayed, issued
         )
+
+    def _critical_in(self, sent: Timed, subject: str, now: Millis, why: Refusal) -> list[Problem]:
+        """The values that might have paged, of a reading whose time cannot be used."""
+        problems: list[Problem] = []
+        if isinstance(sent, WireReading) and not sent.replayed:
+            with suppress(Refusal):
+                reading = self._reading(subject, now, sent, now, problems)
+                for name, number in reading.values.items() if reading else ():
+                    value = ChannelValue(name, 1, number)
+                    problems.append(unplaced(self._profile, value, why.code, why.text))
+        return [each._replace(code=why.code, text=why.text) for each in problems if each.critical]
 
     def _is_a_test(self, name: str) -> bool:
         named = self._validator.find(name[:100])
