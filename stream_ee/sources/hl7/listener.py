@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from time import monotonic
 from typing import NamedTuple, TypeAlias
 
 from hl7.mllp.streams import CARRIAGE_RETURN, END_BLOCK, START_BLOCK
@@ -15,6 +16,8 @@ _END = END_BLOCK + CARRIAGE_RETURN
 _HEAD = 4096
 _MOST_SKIPPED = 64 * MAX_BYTES
 _HANDSHAKE_SECONDS = 10
+_BUSY_SECONDS = 10
+"""For this long after a message, a connection is not closed to make room for another."""
 _READ_AHEAD, _LEAST_FRAME = 2**16, 500
 """In bytes. Each frame counts as a little larger, so that empty ones are limited too."""
 
@@ -41,7 +44,8 @@ class Listener:
     ) -> None:
         self._settings, self._answer, self._turn_away = settings, answer, turn_away
         self._tls = settings.hl7_tls()
-        self._connections: set[asyncio.Task[None]] = set()
+        self._connections: dict[asyncio.Task[None], tuple[bool, float]] = {}
+        """For each, whether it has sent a message, and when it last did or else connected."""
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
@@ -58,14 +62,25 @@ class Listener:
         peer, most = writer.get_extra_info("peername"), self._settings.hl7_max_connections
         if peer and not self._settings.hl7_allows(peer[0]):
             self._turn_away(peer[0], "its address is not in hl7_senders")
-        elif peer and len(self._connections) >= most:
-            self._turn_away(peer[0], f"{most} connections are open, which is hl7_max_connections")
+        elif peer and len(self._connections) >= most and not self._make_room():
+            self._turn_away(peer[0], f"{most} connections are busy, which is hl7_max_connections")
         elif peer:
-            self._connections.add(task := asyncio.create_task(self._serve(peer, reader, writer)))
-            task.add_done_callback(self._connections.discard)
+            task = asyncio.create_task(self._serve(peer, reader, writer))
+            self._connections[task] = False, monotonic()
+            task.add_done_callback(lambda _: self._connections.pop(task, None))
             task.add_done_callback(lambda _: writer.transport.abort())
             return
         writer.transport.abort()
+
+    def _make_room(self) -> bool:
+        """Close the oldest connection that has sent nothing or, failing that, the idlest."""
+        idlest = min(self._connections, key=self._connections.__getitem__)
+        has_sent, since = self._connections[idlest]
+        if has_sent and monotonic() - since < _BUSY_SECONDS:
+            return False
+        del self._connections[idlest]
+        idlest.cancel()
+        return True
 
     async def _serve(
         self, peer: Peer, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -97,6 +112,8 @@ class Listener:
                 if error.partial.strip():
                     self._turn_away(peer[0], "what it sent last did not end as an MLLP frame does")
                 break
+            if (task := asyncio.current_task()) in self._connections:
+                self._connections[task] = True, monotonic()
             ahead = len(frame.data) + _LEAST_FRAME + (0 if not answer or answer.done() else ahead)
             (answer := self._answer(frame)).add_done_callback(reply)
             if ahead > _READ_AHEAD:

@@ -1,6 +1,6 @@
 import asyncio
 import ssl
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 import trustme
@@ -12,7 +12,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.daemon.settings import load_settings
 from stream_ee.sources.hl7.listener import read_frame
 from tests.processes import eventually
-from tests.sources.hl7.feed import adt, at, obx, oru, unit
+from tests.sources.hl7.feed import Unit, adt, at, obx, oru, unit
 
 
 async def is_closed(reader):
@@ -76,12 +76,25 @@ async def test_the_answer_waits_for_the_commit(tmp_path):
 
 async def test_connections_are_limited_in_number_and_idle_time(tmp_path):
     async with unit(tmp_path, hl7_max_connections=1, hl7_idle_seconds=0.5) as icu:
+        await icu.send(oru("a", 0, 70))
         reader, writer = await open_hl7_connection("127.0.0.1", icu.port)
         with closing(writer):
             assert await is_closed(reader)
         await icu.send(oru("a", 1, 70))
         assert "hl7_max_connections" in icu.rows("SELECT reason FROM refusals")[0][0]
         assert await is_closed(icu.reader)
+
+
+async def test_idle_connections_neither_lock_out_a_feed_nor_cut_one_off(tmp_path):
+    async with unit(tmp_path, hl7_max_connections=5) as icu:
+        await icu.send(oru("a", 1, 70))
+        with ExitStack() as stack:
+            for _ in range(21):
+                reader, writer = await open_hl7_connection("127.0.0.1", icu.port)
+                stack.callback(writer.close)
+            await Unit(icu.daemon, icu.port, reader, writer).send(oru("a", 2, 71))
+            await icu.send(oru("a", 3, 72))
+        assert icu.values("a") == {1: 70, 2: 71, 3: 72}
 
 
 async def test_a_sender_that_is_not_listed_is_turned_away(tmp_path):
