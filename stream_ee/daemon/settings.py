@@ -27,7 +27,7 @@ from stream_ee.clinical.time import DAY, MINUTE, SECOND, Millis
 from stream_ee.engine.engine import Timing
 from stream_ee.events.pseudonyms import Pseudonyms
 from stream_ee.formats.mapping import ReadOptions
-from stream_ee.notify.destination import Destination
+from stream_ee.notify.destination import Destination, Timeout
 from stream_ee.sources.broker import BrokerSettings, secret
 from stream_ee.sources.hl7.settings import Hl7Settings, comma_separated
 from stream_ee.web.provider import Provider, is_private
@@ -84,6 +84,7 @@ class Settings(Hl7Settings, BrokerSettings):
 
     webhook: Annotated[tuple[SecretStr, ...], NoDecode, _words] = ()
     destination: tuple[Destination, ...] = ()
+    webhook_timeout_seconds: Timeout = 30
     webhook_secret: SecretStr | None = None
     webhook_secret_file: FilePath | None = None
     shadow: Annotated[tuple[ClinicalCondition, ...], NoDecode, _words] = ()
@@ -172,7 +173,9 @@ class Settings(Hl7Settings, BrokerSettings):
 
     @cached_property
     def destinations(self) -> list[Destination]:
-        return [*(Destination(url=url) for url in self.webhook), *self.destination]
+        seconds = self.webhook_timeout_seconds
+        plain = (Destination(url=url, timeout_seconds=seconds) for url in self.webhook)
+        return [*plain, *self.destination]
 
     @property
     def address(self) -> tuple[str, int]:

@@ -1,13 +1,16 @@
 """A place that notifications are sent to, and the alerts that it wants."""
 
 from hashlib import sha256
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeAlias
 
 from pydantic import AnyHttpUrl, BaseModel, ConfigDict, Field, FilePath, SecretStr, model_validator
 
 from stream_ee.engine.alert import Alert
 from stream_ee.events.notification import ALERT_CONDITIONS, AlertCondition
 from stream_ee.sources.broker import secret as read_secret
+
+Timeout: TypeAlias = Annotated[float, Field(gt=0, le=600)]
+"""Seconds that a receiver has to answer, for a whole attempt."""
 
 
 class Destination(BaseModel):
@@ -22,6 +25,7 @@ class Destination(BaseModel):
     units: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The care units whose subjects it takes. None means every subject."""
     only_escalated: bool = False
+    timeout_seconds: Timeout = 30
     secret: SecretStr | None = None
     """Signs this webhook alone, in place of the daemon's secret."""
     secret_file: FilePath | None = None

@@ -96,7 +96,7 @@ class Notifier:
         if not self._workers:
             log.warning("No webhook or destination is set, so alerts show only on the ward page")
         # Name look-ups use the loop's threads. Those of a dead destination must not hold them all.
-        threads = ThreadPoolExecutor(AT_ONCE * (len(self._workers) + 1))
+        threads = ThreadPoolExecutor(2 * AT_ONCE * (len(self._workers) + 1))
         asyncio.get_running_loop().set_default_executor(threads)
         async with self._http, asyncio.TaskGroup() as group:
             if self.on_duty():
@@ -251,7 +251,7 @@ def _senders(
 ) -> Iterator[tuple[str, Destination, Send]]:
     for each in destinations:
         if each.is_webhook:
-            yield each.name, each, webhook_sender(each.address, keys[each.name], http)
+            yield each.name, each, webhook_sender(each, keys[each.name], http)
         elif find_spec("apprise"):
             from stream_ee.notify.services import service_senders
 

@@ -12,12 +12,10 @@ import httpx
 from standardwebhooks import Webhook
 
 from stream_ee.notify.attempt import Failure, Send, http_failure
-
-TIMEOUT = 10
-"""Seconds, for a whole attempt."""
+from stream_ee.notify.destination import Destination
 
 
-def webhook_sender(url: str, keys: Sequence[Webhook], http: httpx.AsyncClient) -> Send:
+def webhook_sender(to: Destination, keys: Sequence[Webhook], http: httpx.AsyncClient) -> Send:
     """Each request has one signature for each key. A receiver needs only one of them to match."""
 
     async def send(id: str, body: str, pages: Sequence[str] = ()) -> Failure | None:
@@ -28,7 +26,7 @@ def webhook_sender(url: str, keys: Sequence[Webhook], http: httpx.AsyncClient) -
             "webhook-timestamp": str(int(moment.timestamp())),
             "webhook-signature": " ".join(key.sign(id, moment, body) for key in keys),
         }
-        return await call(http, "POST", url, headers, body)
+        return await call(http, "POST", to.address, headers, body, to.timeout_seconds)
 
     return send
 
@@ -49,12 +47,13 @@ async def call(
     url: str,
     headers: dict[str, str] | None = None,
     body: str | None = None,
+    seconds: float = 10,
 ) -> Failure | None:
     """Make one request. Returns None for a 2xx answer, and never raises."""
     try:
         # Streamed, so that the answer's body is never read, however large.
         async with (
-            asyncio.timeout(TIMEOUT),
+            asyncio.timeout(seconds),
             http.stream(method, url, headers=headers, content=body) as response,
         ):
             if response.is_success:
@@ -62,7 +61,7 @@ async def call(
             retry_after = _seconds(response.headers.get("retry-after", ""))
             return http_failure(response.status_code, retry_after)
     except TimeoutError:
-        return Failure(f"it did not answer within {TIMEOUT} s")
+        return Failure(f"it did not answer within {seconds:g} s")
     except httpx.ConnectError as error:
         return Failure(_why_no_connection(error))
     except Exception as error:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import tzinfo
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -19,9 +20,6 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.events.notification import Notification
 from stream_ee.notify.attempt import Failure, http_failure
 from stream_ee.notify.destination import Destination
-
-TIMEOUT = 30
-"""Seconds, for a whole attempt, which may be several requests."""
 
 # With either async_mode or a time-out, Apprise sends from one pool for the whole process.
 _SETTINGS = apprise.AppriseAsset(
@@ -44,17 +42,17 @@ _NO_REASON = Failure("the service cannot be reached, or did not take the message
 class ServiceSender:
     """Sends to one recipient of one service, on a thread of its own."""
 
-    def __init__(self, plugin: Any, zone: tzinfo) -> None:
-        self._plugin, self._zone = plugin, zone
+    def __init__(self, plugin: Any, zone: tzinfo, seconds: float) -> None:
+        self._plugin, self._zone, self._seconds = plugin, zone, seconds
         self._thread = ThreadPoolExecutor(1, "notify")
 
     async def __call__(self, id: str, body: str, pages: Sequence[str] = ()) -> Failure | None:
         notification = Notification.model_validate_json(body)
         sending = self._thread.submit(self._send, id, notification, pages)
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(sending), TIMEOUT)
+            return await asyncio.wait_for(asyncio.wrap_future(sending), self._seconds)
         except TimeoutError:
-            return Failure(f"it did not answer within {TIMEOUT} s")
+            return Failure(f"it did not answer within {self._seconds:g} s")
         except Exception as error:
             return Failure(f"the connection to it broke ({type(error).__name__})")
 
@@ -123,10 +121,11 @@ class ServiceSender:
 def service_senders(destination: Destination, zone: tzinfo) -> dict[str, ServiceSender]:
     """A sender for each recipient in a destination's URL, by the name that its queue has."""
     plugins = dict(_recipients(destination))
+    sender = partial(ServiceSender, zone=zone, seconds=destination.timeout_seconds)
     if len(plugins) == 1:
-        return {destination.name: ServiceSender(next(iter(plugins.values())), zone)}
+        return {destination.name: sender(next(iter(plugins.values())))}
     return {
-        f"{destination.name} ({sha256(key.encode()).hexdigest()[:6]})": ServiceSender(plugin, zone)
+        f"{destination.name} ({sha256(key.encode()).hexdigest()[:6]})": sender(plugin)
         for key, plugin in plugins.items()
     }
 

@@ -1,4 +1,4 @@
-"""Empties one destination's queue: at least once, and in order for each alert."""
+"""Empties one destination's queue: by urgency, at least once, and in order for each alert."""
 
 import asyncio
 import sqlite3
@@ -54,9 +54,10 @@ class DeliveryWorker:
             attempts.create_task(self._deliver_unstored())
             while True:
                 self.wake.clear()
-                if self._free_slots() > 0:
-                    for delivery in self._outbox.due(self.name, now(), 2 * AT_ONCE, self._shadow):
-                        if delivery.alert_id not in self.in_flight and self._free_slots() > 0:
+                if self._has_room(urgency=0):
+                    for delivery in self._outbox.due(self.name, now(), 4 * AT_ONCE, self._shadow):
+                        is_free = delivery.alert_id not in self.in_flight
+                        if is_free and self._has_room(delivery.urgency):
                             self.in_flight.add(delivery.alert_id)
                             attempts.create_task(self._deliver(delivery))
                 with suppress(TimeoutError):
@@ -72,10 +73,12 @@ class DeliveryWorker:
         """Deliver a notification from memory, for when the outbox cannot be written."""
         self._unstored.put_nowait((id, body, pages))
 
-    def _free_slots(self) -> int:
+    def _has_room(self, urgency: int) -> bool:
+        """Where several may be under way, as many again are kept for pages that cannot wait."""
         if time.monotonic() < self._paused_until or not self._on_duty():
-            return 0
-        return (1 if self._pauses else self._at_once) - len(self.in_flight)
+            return False
+        most = 1 if self._pauses else self._at_once
+        return len(self.in_flight) < (2 * most if most > 1 and urgency == 0 else most)
 
     async def _deliver(self, delivery: QueuedDelivery) -> None:
         pages = self._outbox.pages(delivery.alert_id, self.name)

@@ -34,10 +34,14 @@ _SAME_ALERT = (
     "WHERE alert_id = this.alert_id AND destination = this.destination"
 )
 _OVERTAKEN = f"EXISTS ({_SAME_ALERT} AND seq > this.seq AND state = 'delivered')"
+_IS_RESOLUTION = "json_extract(body, '$.type') = 'alert.resolved'"
+_EARLIER = f"{_SAME_ALERT} AND state = 'pending' AND seq < this.seq"
+_URGENCY = f"""iif({_IS_PAGE}, CASE json_extract(body, '$.data.condition')
+    WHEN 'aki' THEN 3 WHEN 'no_data' THEN 2 WHEN 'sepsis' THEN 1 ELSE 0 END, 4)"""
 _IN_SHADOW = "json_extract(body, '$.data.condition') IN (SELECT value FROM json_each(:shadow))"
 # Whoever was paged before shadow mode began is still told that the alert is over.
 _TO_WITHHOLD = f"""{_IN_SHADOW} AND NOT (
-    json_extract(body, '$.type') = 'alert.resolved'
+    {_IS_RESOLUTION}
     AND EXISTS ({_SAME_ALERT} AND state = 'delivered')
 )"""
 
@@ -58,6 +62,8 @@ class QueuedDelivery(NamedTuple):
     attempts: int
     refused: int
     """How many of the attempts since it was queued or retried the receiver refused."""
+    urgency: int
+    """0 for a page that cannot wait, such as one for deterioration."""
 
 
 class Backlog(NamedTuple):
@@ -88,14 +94,24 @@ class Outbox:
     def due(
         self, destination: str, now: Millis, limit: int, shadow: Collection[str] = ()
     ) -> list[QueuedDelivery]:
-        """What to send next: first attempts first, and only the oldest of each alert."""
+        """What to send next: by urgency, first attempts first, and the oldest of each alert.
+
+        A resolution does not wait for what has failed and is to be tried again later.
+        """
+        # The inner query sorts cheaply, so the outer one's tests end as soon as it has enough.
         rows = self._db.execute(
             f"""
-            SELECT {", ".join(QueuedDelivery._fields)} FROM outbox AS this
-            WHERE state = 'pending' AND destination = :to AND due <= :now
-                AND NOT EXISTS ({_SAME_ALERT} AND state = 'pending' AND seq < this.seq)
+            SELECT {", ".join(QueuedDelivery._fields)} FROM (
+                SELECT seq AS number, {_URGENCY} AS urgency FROM outbox
+                WHERE state = 'pending' AND destination = :to AND due <= :now
+                ORDER BY urgency, due, seq LIMIT -1
+            ) CROSS JOIN outbox AS this ON seq = number
+            WHERE (
+                    NOT EXISTS ({_EARLIER})
+                    OR ({_IS_RESOLUTION} AND EXISTS ({_EARLIER} AND due > :now))
+                )
                 AND NOT {_OVERTAKEN} AND NOT ({_TO_WITHHOLD})
-            ORDER BY due, seq LIMIT :limit
+            LIMIT :limit
             """,
             {"to": destination, "now": now, "limit": limit, "shadow": json.dumps([*shadow])},
         )

@@ -37,8 +37,8 @@ async def test_a_failure_is_retried_with_its_id_and_holds_back_only_its_own_aler
 
 
 @pytest.mark.parametrize("failures", [1, 5, 50, 5000])
-def test_attempts_are_never_a_minute_apart(failures):
-    assert 1 <= worker.back_off(failures) <= 60 - senders.TIMEOUT
+def test_the_wait_between_attempts_is_half_a_minute_at_most(failures):
+    assert 1 <= worker.back_off(failures) <= 30
 
 
 async def test_one_refusal_at_the_end_of_an_outage_does_not_end_the_retries(site, receiver):
@@ -206,26 +206,60 @@ async def test_every_destination_is_told_once_that_monitoring_stopped_and_is_bac
     assert receiver.got("alert.resolved", id=stopped["id"])
 
 
-async def test_a_hanging_receiver_does_not_delay_another(site, receiver, monkeypatch):
-    monkeypatch.setattr(senders, "TIMEOUT", 600)
+async def test_a_hanging_receiver_does_not_delay_another(site, receiver):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         hanging = {"name": "mute", "url": f"http://127.0.0.1:{mute.getsockname()[1]}/"}
-        async with site.running(hanging, receiver.url) as notifier:
+        async with site.running(hanging | {"timeout_seconds": 600}, receiver.url) as notifier:
             for number in range(20):
                 site.changes(f"pig-{number}", "raised")
             await site.until(lambda: len(receiver.accepted) == 20)
             assert notifier.status()[0][3:5] == (None, 20)
 
 
-async def test_a_time_out_is_retried(site, receiver, monkeypatch):
-    monkeypatch.setattr(senders, "TIMEOUT", 0.2)
+async def test_a_time_out_is_retried(site, receiver):
     release = threading.Event()
     receiver.answer = lambda _: release.wait(60) and 200
-    async with site.running(receiver.url) as notifier:
+    async with site.running({"url": receiver.url, "timeout_seconds": 0.2}) as notifier:
         site.changes("ann", "raised")
         await site.until(lambda: len(receiver.attempts) >= 2)
         assert notifier.status()[0].error == "it did not answer within 0.2 s"
         release.set()
+
+
+async def test_a_resolution_goes_in_the_place_of_a_page_that_is_failing(site, receiver):
+    receiver.answer = lambda payload: 200 if payload["type"] == "alert.resolved" else 503
+    async with site.running(receiver.url):
+        site.changes("ann", "raised")
+        await site.until(lambda: receiver.attempts)
+        site.changes("ann", "acknowledged", "resolved")
+        await site.settles()
+    assert site.states() == ["superseded", "superseded", "delivered"]
+    assert list(receiver.accepted) == ["ann-resolved-1"]
+
+
+async def test_an_arrest_passes_a_long_queue_and_the_requests_that_hang(site, receiver):
+    release = threading.Event()
+    receiver.answer = lambda sent: (
+        200 if sent["data"]["subject"] == "ann" else release.wait(60) and 200
+    )
+    async with site.running({"url": receiver.url, "timeout_seconds": 600}):
+        for number in range(100):
+            site.changes(f"pig-{number}", "raised", condition="aki")
+        await site.until(lambda: len(receiver.attempts) == worker.AT_ONCE)
+        site.changes("ann", "raised", condition="deterioration")
+        await site.until(lambda: receiver.accepted)
+        assert attempted(receiver)[worker.AT_ONCE :] == ["ann-raised-1"]
+        release.set()
+
+
+def test_the_queue_is_in_order_of_urgency_and_then_of_age(site, receiver):
+    site.set_up(receiver.url)
+    site.changes("answered", "acknowledged", condition="deterioration")
+    for name in "aki 1", "no_data 1", "sepsis 1", "uncharted 1", "deterioration 1", "sepsis 2":
+        site.changes(name, "raised", condition=name.split()[0])
+    order = [each.alert_id for each in site.outbox.due("ward", 1, 10)]
+    assert order[:4] == ["uncharted 1", "deterioration 1", "sepsis 1", "sepsis 2"]
+    assert order[4:] == ["no_data 1", "aki 1", "answered"]
 
 
 async def test_check_says_what_is_wrong_in_plain_words_and_without_the_url(tmp_path, receiver):
