@@ -27,7 +27,7 @@ from stream_ee.clinical.time import DAY, MINUTE, SECOND, Millis
 from stream_ee.engine.engine import Timing
 from stream_ee.events.pseudonyms import Pseudonyms
 from stream_ee.formats.mapping import ReadOptions
-from stream_ee.notify.destination import Destination, Timeout
+from stream_ee.notify.destination import TIMEOUT, Destination, Timeout
 from stream_ee.sources.broker import BrokerSettings, secret
 from stream_ee.sources.hl7.settings import Hl7Settings, comma_separated
 from stream_ee.web.provider import Provider, is_private
@@ -84,7 +84,7 @@ class Settings(Hl7Settings, BrokerSettings):
 
     webhook: Annotated[tuple[SecretStr, ...], NoDecode, _words] = ()
     destination: tuple[Destination, ...] = ()
-    webhook_timeout_seconds: Timeout = 30
+    webhook_timeout_seconds: Timeout = TIMEOUT
     webhook_secret: SecretStr | None = None
     webhook_secret_file: FilePath | None = None
     shadow: Annotated[tuple[ClinicalCondition, ...], NoDecode, _words] = ()

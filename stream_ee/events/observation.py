@@ -5,6 +5,9 @@ from typing import NamedTuple
 from stream_ee.clinical.stay import Bound
 from stream_ee.clinical.time import Millis
 
+CRITICAL_FLAGS = "HH", "LL", "AA"
+"""HL7's interpretation codes for a critical value, which FHIR uses too."""
+
 
 class Code(NamedTuple):
     system: str

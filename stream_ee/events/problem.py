@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.rivals import has_no_signal
-from stream_ee.events.inputs import Uncharted
+from stream_ee.events.inputs import Reading, Uncharted
 from stream_ee.events.observation import ChannelValue, Observation
 from stream_ee.events.values import with_signs
 
@@ -76,6 +76,13 @@ def unplaced(profile: Profile, value: ChannelValue, code: str, text: str) -> Pro
     shown = f"{value.bound or ''}{channel.show(value.number)} {channel.unit}".strip()
     critical = f"{channel.label}: {shown} is critical. {text[0].upper()}{text[1:]}"
     return Problem(code, text, name, critical if is_critical(profile, name, value.number) else None)
+
+
+def all_unplaced(profile: Profile, reading: Reading, code: str, text: str) -> list[Problem]:
+    """A problem for each value of a reading whose time or subject is not known."""
+    bounds = reading.bounds or {}
+    values = (ChannelValue(n, 1, value, bounds.get(n)) for n, value in reading.values.items())
+    return [unplaced(profile, each, code, text) for each in values]
 
 
 def is_critical(profile: Profile, name: str | None, number: float) -> bool:

@@ -19,8 +19,10 @@ def place(path: Path, sheet: str | None = None, line: int | None = None) -> str:
 
 
 def _has_room(kinds: Collection[str], kind: str, most_unknown: int) -> bool:
-    unknown = sum(each.startswith(NO_CHANNEL) for each in kinds)
-    return len(kinds) < MAX_KINDS and (unknown < most_unknown or not kind.startswith(NO_CHANNEL))
+    unknown = (each.startswith(NO_CHANNEL) for each in kinds)
+    return len(kinds) < MAX_KINDS and (
+        not kind.startswith(NO_CHANNEL) or sum(unknown) < most_unknown
+    )
 
 
 class FileProblem(str):

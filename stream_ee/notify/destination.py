@@ -11,6 +11,7 @@ from stream_ee.sources.broker import secret as read_secret
 
 Timeout: TypeAlias = Annotated[float, Field(gt=0, le=600)]
 """Seconds that a receiver has to answer, for a whole attempt."""
+TIMEOUT = 30
 
 
 class Destination(BaseModel):
@@ -25,7 +26,7 @@ class Destination(BaseModel):
     units: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The care units whose subjects it takes. None means every subject."""
     only_escalated: bool = False
-    timeout_seconds: Timeout = 30
+    timeout_seconds: Timeout = TIMEOUT
     secret: SecretStr | None = None
     """Signs this webhook alone, in place of the daemon's secret."""
     secret_file: FilePath | None = None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.codes import Codes
 from stream_ee.events import observation as ours
-from stream_ee.events.observation import Code, What
+from stream_ee.events.observation import CRITICAL_FLAGS, Code, What
 from stream_ee.formats.fhir.document import Item, Links
 from stream_ee.formats.fhir.resources import (
     Administration,
@@ -18,7 +18,6 @@ from stream_ee.formats.fhir.resources import (
     Observation,
 )
 
-_CRITICAL = "HH", "LL", "AA"
 _LONGEST = 300
 
 
@@ -37,7 +36,7 @@ def parts_of(item: Item, links: Links, codes: Codes) -> Iterator[tuple[ours.Obse
                 value,
                 unit,
                 _texts(part.value_codeable_concept),
-                any(flag.has(code) for flag in part.interpretation for code in _CRITICAL),
+                any(flag.has(code) for flag in part.interpretation for code in CRITICAL_FLAGS),
                 ((first and first.display) or part.code.text)[:60],
             ),
             part.has_value,

@@ -75,13 +75,9 @@ class ResultMapper:
         dose: ours.Observation = amount
         try:
             name = resolver.channel(amount.what).name
-            dose = rate if resolver.is_infusion(name) else amount
-            ends_at = _end_of(given) if resolver.is_infusion(name) else None
-            if (
-                given.status in ("stopped", "on-hold")
-                and resolver.is_infusion(name)
-                and not ends_at
-            ):
+            is_infusion = resolver.is_infusion(name)
+            dose, ends_at = (rate, _end_of(given)) if is_infusion else (amount, None)
+            if given.status in ("stopped", "on-hold") and is_infusion and not ends_at:
                 dose = dose._replace(value=0.0)
             elif given.status == "not-done" or (given.status == "on-hold" and not ends_at):
                 raise Refusal("not_measured", f"{name} was not given", name)
@@ -94,9 +90,14 @@ class ResultMapper:
         if time is None or time <= result.time or blank.status == ResultStatus.WITHDRAWN:
             return [result]
         # As a correction, it takes the place of an earlier version's end.
-        changes = {"time": time, "status": ResultStatus.CORRECTED, "channels": result.channels}
-        stop = self._coded(resolver.stop(value))
-        return [result, end._replace(subject=result.subject, values=stop, **changes)]  # type: ignore[arg-type]
+        end = end._replace(
+            subject=result.subject,
+            time=time,
+            status=ResultStatus.CORRECTED,
+            channels=result.channels,
+            values=self._coded(resolver.stop(value)),
+        )
+        return [result, end]
 
     def _blank(
         self, item: Item, resource: Observation | Administration, codes: Sequence[str] = ()

@@ -9,8 +9,6 @@ from stream_ee.clinical.profile import Profile, blood_tests
 from stream_ee.clinical.time import Millis
 from stream_ee.events.ids import PatientIds
 from stream_ee.events.inputs import Reading
-from stream_ee.events.observation import ChannelValue
-from stream_ee.events.problem import Problem, unplaced
 from stream_ee.formats.hl7.movements import Occupancy
 from stream_ee.formats.hl7.results import Results
 from stream_ee.formats.hl7.site import facility_of, is_same_bed
@@ -59,8 +57,10 @@ def owner(
     there = occupants(in_bed, bed, time)
     if not named:
         return only(there)
-    if there or not bed:
-        return named if named in there or not bed else None
+    if named in there or not bed:
+        return named
+    if there:
+        return None
     own = stays(named)
     has_left = any(o.end < time and is_same_bed(o.bed or "", bed) for o in own)
     has_no_bed = any(o.first <= time < o.end and not o.bed for o in own)
@@ -109,10 +109,3 @@ def why_held(there: set[str], named: str | None, bed: str) -> str:
         whose = "another patient than the one in" if there else "a patient who has left"
         return f"its monitor has the id of {whose} the bed {bed}"
     return f"{'two patients were' if there else 'nobody was'} admitted to the bed {bed} at its time"
-
-
-def held(profile: Profile, reading: Reading, text: str) -> list[Problem]:
-    """A problem for each value of a reading that goes to nobody."""
-    bounds = reading.bounds or {}
-    values = (ChannelValue(n, 1, value, bounds.get(n)) for n, value in reading.values.items())
-    return [unplaced(profile, each, "held", text) for each in values]

@@ -16,7 +16,7 @@ from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis, to_millis
 from stream_ee.events.ids import PatientIds, kept_apart
 from stream_ee.events.inputs import Reading
-from stream_ee.events.problem import Problem
+from stream_ee.events.problem import Problem, all_unplaced
 from stream_ee.events.times import local_times, zone_named
 from stream_ee.events.validation import Validator
 from stream_ee.formats.charts import Charts
@@ -74,7 +74,7 @@ def read_hl7(parts: Sequence[Part], profile: Profile, mapping: FileMapping) -> L
         for whole in results.readings:
             for reading, subject in census.shares(results, whole):
                 if isinstance(subject, Refusal):
-                    for problem in beds.held(profile, reading, subject.text):
+                    for problem in all_unplaced(profile, reading, subject.code, subject.text):
                         critical = problem.critical if subject.code != "other_unit" else None
                         unused.add(part, line, Problem(subject.code, subject.text, None, critical))
                 else:
@@ -173,11 +173,12 @@ class _Census:
             named or results.location.unit
         ):
             return [(reading, Refusal("other_unit", "results from outside hl7_units are left out"))]
-        there, in_bed = self._there(results, time), self._beds[without_facility(bed)]
+        in_bed = self._beds[without_facility(bed)]
         if named and beds.is_a_late_entry(self._profile, reading, in_bed, bed, named):
             return [(reading, named)]
         if subject := beds.owner(in_bed, bed, time, named, self._stays.__getitem__):
             return [(reading, subject)]
+        there = self._there(results, time)
         why = Refusal("no_subject", f"a reading is left out, as {beds.why_held(there, named, bed)}")
         held, own = beds.split_at_bedside(self._profile, reading) if named else (reading, None)
         return [(part, to) for part, to in ((held, why), (own, named)) if part and to]

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.codes import Codes
-from stream_ee.events.observation import Code, Observation, What
+from stream_ee.events.observation import CRITICAL_FLAGS, Code, Observation, What
 from stream_ee.formats.hl7.message import Hl7Message, Segment
 from stream_ee.formats.hl7.patient import Order
 
@@ -23,9 +23,8 @@ _ACTIONS: dict[str, Action] = {
 }
 # Table 0322: complete, partly given, refused and not given.
 _WAS_GIVEN = {"": True, "CP": True, "PA": True, "RE": False, "NA": False}
-# IHE PCD's flags in OBX-8 for a value that is not the patient's, and HL7's for a critical one.
+# IHE PCD's flags in OBX-8 for a value that is not the patient's.
 _NOT_MEASURED = {"INV", "TEST", "DEMO"}
-_CRITICAL = {"HH", "LL", "AA"}
 _SAYS_THE_SPECIMEN = {"31208-2", "66746-9"}
 _PER = {"S": "s", "M": "min", "H": "h", "D": "d"}
 _LONGEST = 300
@@ -67,7 +66,7 @@ class OrderReader:
             text, obx.separators, obx.encoding, self._specimen, self._codes
         )
         answer = _texts(obx, 5) if obx.raw(2) in ("CE", "CWE", "CNE") else ()
-        critical = bool(obx.raw(8)) and not _CRITICAL.isdisjoint(_flags(obx))
+        critical = bool(obx.raw(8)) and not _flags(obx).isdisjoint(CRITICAL_FLAGS)
         return Observation(what, label, _value(obx), unit, answer, critical, name)
 
     def dose(self, rxa: Segment) -> Observation:

@@ -13,8 +13,7 @@ from stream_ee.clinical.errors import explain
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis, iso
 from stream_ee.events.inputs import Discharge, Message, Reading
-from stream_ee.events.observation import ChannelValue
-from stream_ee.events.problem import Problem, unplaced
+from stream_ee.events.problem import Problem, all_unplaced
 from stream_ee.events.validation import Validator
 from stream_ee.events.values import check_subject, demographic_channels
 from stream_ee.formats.messages.wire import (
@@ -91,10 +90,8 @@ class Parser:
         problems: list[Problem] = []
         if isinstance(sent, WireReading) and not sent.replayed:
             with suppress(Refusal):
-                reading = self._reading(subject, now, sent, now, problems)
-                for name, number in reading.values.items() if reading else ():
-                    value = ChannelValue(name, 1, number)
-                    problems.append(unplaced(self._profile, value, why.code, why.text))
+                if reading := self._reading(subject, now, sent, now, problems):
+                    problems += all_unplaced(self._profile, reading, why.code, why.text)
         return [each._replace(code=why.code, text=why.text) for each in problems if each.critical]
 
     def _is_a_test(self, name: str) -> bool:

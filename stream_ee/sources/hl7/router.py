@@ -15,7 +15,7 @@ from stream_ee.clinical.time import FOREVER, HOUR, Millis
 from stream_ee.engine.handover import handover
 from stream_ee.events.ids import PatientId, PatientIds, kept_apart
 from stream_ee.events.inputs import Discharge, Event, Marker, Reading, Unusable
-from stream_ee.events.problem import Problem, at_bed, uncharted
+from stream_ee.events.problem import Problem, all_unplaced, at_bed, uncharted
 from stream_ee.formats.hl7 import beds, movements
 from stream_ee.formats.hl7.mapping import AdtEvent, Merge
 from stream_ee.formats.hl7.movements import Movements, Occupancy
@@ -59,7 +59,7 @@ class Router:
             self._check_authority(results, named)
         except Refusal as refusal:
             why = refusal.text.partition(". ")[0]
-            lost = [p for each in readings for p in beds.held(self._profile, each, why)]
+            lost = [p for each in readings for p in all_unplaced(self._profile, each, "held", why)]
             lost += results.problems + results.unused
             error = Problem(refusal.code, refusal.text)
             return RoutingPlan(events=_told(None, lost, bed), problems=[error], error=error)
@@ -202,7 +202,7 @@ class Router:
         # Whoever is in the bed is the one whom nobody is watching.
         if occupant := beds.only(there):
             plan.events.append(Unusable(subject=occupant, reason=text))
-        plan.events += _told(occupant, beds.held(self._profile, reading, text), bed)
+        plan.events += _told(occupant, all_unplaced(self._profile, reading, "held", text), bed)
 
     def _move(
         self, plan: RoutingPlan, subject: str, old: Movements, new: Movements, now: Millis
@@ -247,11 +247,11 @@ class Router:
                 named = kept.named and survivor(kept.named)
                 named = renamed.get(named, named)
                 subject = beds.owner(in_bed, kept.bed, kept.time, named, stays)
-                there = beds.occupants(in_bed, kept.bed, kept.time)
-                # Someone who is still in our care may be the one whose critical value this is.
-                is_ours = was in staying or beds.only(there) in arrived
-                if is_ours and not subject and kept.time > now - _STILL_NEWS:
-                    self._hold(plan, kept.reading, named, kept.bed, there)
+                if not subject and kept.time > now - _STILL_NEWS:
+                    there = beds.occupants(in_bed, kept.bed, kept.time)
+                    # Someone who is still in our care may be the one whose critical value this is.
+                    if was in staying or beds.only(there) in arrived:
+                        self._hold(plan, kept.reading, named, kept.bed, there)
                 if subject == was:
                     continue
                 reading = kept.reading
