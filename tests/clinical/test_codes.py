@@ -103,6 +103,13 @@ def test_a_code_means_its_channel_and_no_other(system, code, expected):
         ("wbc", "UCUM", "{cells}/uL", 8200, 8.2),
         ("wbc", "", "giga.l-1", 8.2, 8.2),
         ("gcs", "UCUM", "{score}", 15, 15),
+        ("glucose", "MDC", "266866", 10, 180.16),
+        ("creatinine", "MDIL", "0004-1273", 88.4, 1),
+        ("hgb", "MDC", "264192", 90, 9),
+        ("platelets", "MDC", "263860", 90, 90),
+        ("noradrenaline", "MDC", "265619", 0.2, 0.2),
+        ("weight", "MDC", "263904", 100, 45.3592),
+        ("temp", "MDC", "266528", 310.15, 37),
     ],
 )
 def test_a_coded_unit_is_converted(channel, system, code, number, expected):

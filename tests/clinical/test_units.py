@@ -2,7 +2,6 @@ import pytest
 from ucumvert import PintUcumRegistry
 
 from stream_ee.clinical.channel import Refusal
-from stream_ee.clinical.codes import Codes
 from stream_ee.clinical.profile import load_profile
 from stream_ee.clinical.units import _FILE, unit_key
 
@@ -92,22 +91,6 @@ def test_a_unit_is_read_however_it_is_spelt(name, number, spellings, expected):
 def test_a_unit_of_something_else_is_refused(name, number, unit):
     with pytest.raises(Refusal, match="unknown unit"):
         HUMAN.channels[name].value(number, unit)
-
-
-@pytest.mark.parametrize(
-    ("name", "system", "code", "number", "expected"),
-    [
-        ("glucose", "MDC", "266866", 10, 180.16),
-        ("creatinine", "MDIL", "0004-1273", 88.4, 1),
-        ("hgb", "MDC", "264192", 90, 9),
-        ("platelets", "MDC", "263860", 90, 90),
-        ("noradrenaline", "MDC", "265619", 0.2, 0.2),
-        ("weight", "MDC", "263904", 100, 45.3592),
-        ("temp", "MDC", "266528", 310.15, 37),
-    ],
-)
-def test_a_monitors_unit_code_is_read(name, system, code, number, expected):
-    assert HUMAN.channels[name].value(number, Codes(HUMAN).unit(system, code)) == expected
 
 
 def test_no_spelling_or_code_stands_for_two_units():
