@@ -1,5 +1,6 @@
 // The ward: a tile for each subject and for each bed that is not monitored, the most urgent first.
 
+import { showAbsent } from "./absent.js";
 import { admit } from "./actions.js";
 import { noteMoves } from "./answers.js";
 import { asTile, bedElement } from "./bed.js";
@@ -32,7 +33,7 @@ export function wardView(main, parameters, signal) {
   let mixed = false;
   const elements = new Map();
   const [summary, tools, grid, after] = [h("p.summary"), h("span.tools"), h("div.grid"), h("div")];
-  const filtered = h("p.filtered");
+  const [filtered, absent] = [h("p.filtered"), h("div")];
   const search = h("input", {
     type: "search",
     placeholder: "Find a bed or subject",
@@ -40,7 +41,8 @@ export function wardView(main, parameters, signal) {
     value: recall("search"),
     oninput: () => find(search.value),
   });
-  main.append(h("h1.spoken", "Ward"), h("div.bar", summary, search, tools), filtered, grid, after);
+  const bar = h("div.bar", summary, search, tools);
+  main.append(h("h1.spoken", "Ward"), bar, filtered, grid, absent, after);
 
   function find(text) {
     search.value = text;
@@ -99,9 +101,10 @@ export function wardView(main, parameters, signal) {
       ],
     );
     fit(grid, full.size, tiles.length - full.size);
+    if (live.ready) showAbsent(absent, search.value, found.size);
     show(
       after,
-      live.ready ? !found.size && nobody(words.length) : doubt() ? unavailable() : loading(),
+      !live.ready && (doubt() ? unavailable() : loading()),
       wanted.length > MOST_SHOWN &&
         h("p", `And ${wanted.length - MOST_SHOWN} more, none more urgent. Search to find them.`),
     );
@@ -164,17 +167,4 @@ export const unavailable = () =>
     "div.nothing",
     h("h2", "The ward cannot be shown"),
     h("p", "Check on subjects in person. In a cluster, try another worker's page."),
-  );
-
-const nobody = (words) =>
-  h(
-    "div.nothing",
-    h(
-      "h2",
-      words
-        ? "Nobody on the ward matches"
-        : `Nobody is ${live.unit ? `in ${live.unit}` : "on the ward"}`,
-    ),
-    !words && h("p", "A subject appears with its first reading or its admission."),
-    h("p", h("a", { href: "#/discharged" }, "Subjects who have left")),
   );
