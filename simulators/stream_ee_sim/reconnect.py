@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import TypeVar
 
 from stream_ee.clinical.errors import InputError
+from stream_ee.network import why_it_failed
 
 Address = TypeVar("Address")
 
@@ -35,5 +36,7 @@ async def reconnecting(
                 tries_left = _RECONNECTIONS
                 on_loss(address)
             elif not (tries_left := tries_left - 1):
-                raise InputError(explain(address, str(error) or "it does not answer")) from None
+                is_raw = isinstance(error, EOFError) or error.errno or not str(error)
+                reason = why_it_failed(error) if is_raw else str(error)
+                raise InputError(explain(address, reason)) from None
         await asyncio.sleep(1 / len(addresses))

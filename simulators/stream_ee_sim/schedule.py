@@ -8,8 +8,8 @@ from typing import NamedTuple
 from stream_ee.clinical.availability import arrivals
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import SECOND, Millis
-from stream_ee.cohorts.replayed import replay_marker
 from stream_ee.events.inputs import Discharge, Marker, Message, Reading
+from stream_ee.events.replayed import replay_marker
 from stream_ee.formats.recording import Recording
 
 

@@ -15,6 +15,7 @@ from stream_ee.clinical.time import MINUTE, Millis, in_words, iso
 from stream_ee.cohorts.onsets import outcome_by_stay, with_weight
 from stream_ee.cohorts.words import count, some
 from stream_ee.engine.stays import split_stays
+from stream_ee.events.replayed import marker_in_words
 from stream_ee.formats.account import Account, in_full
 from stream_ee.formats.database.find import find_databases
 from stream_ee.formats.factors import find_factors
@@ -231,7 +232,7 @@ def _in_brief(recordings: list[Recording], profile: Profile) -> Iterator[str]:
         yield line + f" (none for {some(lacking)})" * bool(lacking)
     markers = Counter(label for each in recordings for label in {text for _, text in each.markers})
     for label, subjects in markers.most_common(_MOST_MARKERS):
-        yield f"  marker in {count(subjects, 'subject')}: {label}"
+        yield f"  marker in {count(subjects, 'subject')}: {marker_in_words(label)}"
 
 
 def _readings(recording: Recording) -> str:
@@ -276,7 +277,7 @@ def _subject(recording: Recording, profile: Profile) -> Iterator[str]:
         yield f"  {', '.join(facts)}"
     yield from _channels(recording.measurements, profile).values()
     for time, label in recording.markers[:_MOST_MARKERS]:
-        yield f"  marker at {iso(time)}: {label}"
+        yield f"  marker at {iso(time)}: {marker_in_words(label)}"
     if (more := len(recording.markers) - _MOST_MARKERS) > 0:
         yield f"  and {count(more, 'more marker')}"
     if recording.outcomes:

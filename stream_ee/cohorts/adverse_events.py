@@ -13,8 +13,8 @@ from stream_ee.clinical.time import DAY, HOUR, Millis
 from stream_ee.cohorts.episodes import History, Verdict
 from stream_ee.cohorts.label_rules.courses import channels_of
 from stream_ee.cohorts.label_rules.support import dialysis, shock
-from stream_ee.cohorts.replayed import replay_shifts
 from stream_ee.cohorts.stays import CohortStay, stay_at
+from stream_ee.events.replayed import replay_shifts
 from stream_ee.formats.outcome_columns import DEATH
 from stream_ee.formats.outcomes import Outcome
 

@@ -7,8 +7,8 @@ from stream_ee.clinical.condition import Condition, default_label
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import DAY, HOUR, Millis, iso
-from stream_ee.cohorts.replayed import replay_shifts
 from stream_ee.cohorts.words import some
+from stream_ee.events.replayed import replay_shifts
 from stream_ee.formats.outcomes import Outcome
 from stream_ee.formats.recording import Recording
 

@@ -154,7 +154,7 @@ class DaemonBackend:
     def track_record(self) -> TrackRecord:
         if failure := self._daemon.supervisor.failure("track record"):
             text = f"The record cannot be kept: {failure}."
-            return TrackRecord(model=self.pipeline.name, state="failed", text=text)
+            return TrackRecord(model=self.pipeline.shown_name, state="failed", text=text)
         return self._daemon.track_record.latest
 
     def exclusive(self) -> AbstractAsyncContextManager[None]:

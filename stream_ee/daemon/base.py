@@ -158,7 +158,7 @@ class BaseDaemon(ABC):
         await self.notifier.finish()
 
     def _log_start(self) -> None:
-        log.info("Started", profile=self.pipeline.profile.name, model=self.pipeline.name)
+        log.info("Started", profile=self.pipeline.profile.name, model=self.pipeline.shown_name)
         if self.pipeline.simulated:
             log.warning("The model was trained on simulated data")
         unmodelled = without_model(self.pipeline.profile, self.pipeline.models)

@@ -26,7 +26,8 @@ async def check_up(settings: Settings) -> AsyncIterator[CheckResult]:
     profile = load_profile(settings.profile)
     sources = make_sources(settings, profile)
     pipeline = load_pipeline(profile, settings.model)
-    yield CheckResult(f"profile {profile.name}, with the model {pipeline.name}")
+    model = f"the model {pipeline.name}" if pipeline.models else "no model"
+    yield CheckResult(f"profile {profile.name}, with {model}")
     try:
         check_folder(settings.data_dir, profile)
         if not settings.is_clustered:

@@ -39,7 +39,7 @@ class Supervisor:
                 pause = min(2 * pause, LONGEST_PAUSE) if self.failure(name) else FIRST_PAUSE
                 log.error("A job failed, and will start again", job=name, exc_info=error)
                 # The error's own text stays in the log, as it could quote a subject's data.
-                text = f"it stopped with an error ({type(error).__name__}). The log has the details"
+                text = "it stopped with an error, and will start again. The log has the details"
                 self._failures[name] = text, time.monotonic() + pause + RECOVERED_AFTER
             await asyncio.sleep(pause)
 

@@ -76,7 +76,7 @@ def summarise(pipeline: Pipeline, stays: Sequence[JudgedStay]) -> TrackRecord:
             f"{count(controls, 'stay')} without. It takes {FEWEST_CASES} of each."
         )
         return TrackRecord(
-            model=pipeline.name, state="too_few", text=text, stays=len(stays), cases=cases
+            model=pipeline.shown_name, state="too_few", text=text, stays=len(stays), cases=cases
         )
 
     recall, precision, brier = metrics.Recall(), metrics.Precision(), metrics.MSE()
@@ -93,7 +93,7 @@ def summarise(pipeline: Pipeline, stays: Sequence[JudgedStay]) -> TrackRecord:
     whose = [stay.patient for stay in stays for _ in stay.caught]
     faults = list(_faults(ratio, Estimate.share(warned, whose)))
     return TrackRecord(
-        model=pipeline.name,
+        model=pipeline.shown_name,
         state="due" if faults else "not_due",
         text=f"Adapting is due: {', and '.join(faults)}." if faults else "Adapting is not due.",
         stays=len(stays),

@@ -34,10 +34,10 @@ class TrackRecordMonitor:
         """By subject and the arrival of its last event, so that a late result is read again."""
         self._summarised: set[tuple[str, Millis]] | None = None
         text = "The stays that have ended are being read."
-        self.latest = TrackRecord(model=pipeline.name, state="reading", text=text)
+        self.latest = TrackRecord(model=pipeline.shown_name, state="reading", text=text)
         if pipeline.profile.species != "human" or not pipeline.horizon("aki"):
             text = "None is kept. That takes a model which predicts AKI in people."
-            self.latest = TrackRecord(model=pipeline.name, state="unlabelled", text=text)
+            self.latest = TrackRecord(model=pipeline.shown_name, state="unlabelled", text=text)
 
     async def run(self) -> None:
         while self.latest.state != "unlabelled":
@@ -54,7 +54,9 @@ class TrackRecordMonitor:
                 return True
             if not gone:
                 text = "No stay that this model scored has ended yet."
-                self.latest = TrackRecord(model=self._pipeline.name, state="too_few", text=text)
+                self.latest = TrackRecord(
+                    model=self._pipeline.shown_name, state="too_few", text=text
+                )
                 self._judged, self._summarised = {}, set()
                 return True
 

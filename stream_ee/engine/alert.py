@@ -10,6 +10,7 @@ from stream_ee.clinical.time import MINUTE, SECOND, Millis, in_words, iso
 from stream_ee.engine.sending_bed import SendingBed
 from stream_ee.events.inputs import Verdict
 from stream_ee.events.notification import AlertData, Notification
+from stream_ee.models.names import model_named
 
 Kind: TypeAlias = Literal["raised", "escalated", "acknowledged", "resolved"]
 State: TypeAlias = Kind | Literal["snoozed", "pending"]
@@ -166,7 +167,7 @@ class Change(NamedTuple):
             reasons=list(told.reasons),
             raised_time=iso(alert.evidence.time),
             raised_reasons=list(alert.evidence.reasons),
-            model=told.model,
+            model=model_named(told.model),
             simulated=told.simulated,
             by=self.by,
             note=note,

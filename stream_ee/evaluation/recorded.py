@@ -57,7 +57,7 @@ class _Scored(NamedTuple):
 def targets_of(pipeline: Pipeline) -> dict[Target, Thresholds]:
     """What each of the pipeline's models is asked, and its thresholds."""
     if not pipeline.models:
-        raise InputError(f"{pipeline.name} holds no model for any condition.")
+        raise InputError("There is no model for any condition. Train one, and give it as --model.")
     return {
         target_of(pipeline.layout.profile, condition, spec.horizon or 0): Thresholds(
             spec.watch, spec.alert
@@ -133,8 +133,8 @@ def compared(
     assert evaluation.pages is not None
     pages, against = evaluation.pages, _figures(other, scored, zone)
     if pages.name == against.name and pipeline.name != other.name:
-        pages = pages.model_copy(update={"name": pipeline.name})
-        against = against.model_copy(update={"name": other.name})
+        pages = pages.model_copy(update={"name": pipeline.shown_name})
+        against = against.model_copy(update={"name": other.shown_name})
     for condition in other.models if other.folder != pipeline.folder else ():
         seen = provenance.overlap(other, condition, [each.identity for each in scored])
         warnings = [*warnings, *(f"With {against.name}: {each}" for each in seen)]

@@ -102,7 +102,7 @@ def wire_time(given: object, zone: tzinfo | None, now: Millis) -> Millis:
     if moment is None or len(text) <= len("2026-03-01"):
         raise Refusal(
             "bad_time",
-            f"the time {str(given)[:40]!r} must be ISO 8601, such as 2026-03-01T10:20:00Z, "
+            f"the time {str(given)[:40]!r} must be ISO 8601, such as '2026-03-01T10:20:00Z', "
             "or Unix seconds or milliseconds",
         )
     if moment.tzinfo:

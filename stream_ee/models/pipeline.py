@@ -28,6 +28,7 @@ from stream_ee.models.fit import fitted_profile, models_for, with_label_rules
 from stream_ee.models.folder import CHECKSUMS, Contents, digest, encode, profile_of, read_folder
 from stream_ee.models.grounds import Grounds
 from stream_ee.models.model import Model, Spec
+from stream_ee.models.names import NO_MODEL, model_named
 from stream_ee.models.reasons import baseline_notes, reasons
 from stream_ee.models.scorer import Scorer
 
@@ -81,6 +82,10 @@ class Pipeline:
         return self._named(
             digest(" ".join(self._files()[CHECKSUMS].decode().splitlines()).encode())
         )
+
+    @property
+    def shown_name(self) -> str:
+        return model_named(self.name) or "none"
 
     def thresholds(self, condition: Condition) -> tuple[float, float] | None:
         """The risks, or departure's scores, at which `watch` and `alert` begin."""
@@ -188,7 +193,7 @@ class Pipeline:
             rows = np.arange(done, done := done + len(times))
             owners = np.cumsum(counts).searchsorted(rows, "right")
             columns = {"subject": subjects[owners].tolist(), "stay": numbers[owners]}
-            columns |= self.columns(times, features) | {"model": [self.name] * len(times)}
+            columns |= self.columns(times, features) | {"model": [self.shown_name] * len(times)}
             yield columns, features, owners
 
     def feature_blocks(
@@ -273,7 +278,7 @@ def load_pipeline(
     """
     or_its_own = " With recordings, leave out --profile to use the model's own." if folder else ""
     if not (folder := folder or shipped_model(profile)):
-        return Pipeline(profile, {}, "no model")
+        return Pipeline(profile, {}, NO_MODEL)
     (trained_with, models, title, simulated), checksum = read_folder(folder)
     if only is not None:
         models = {name: each for name, each in models.items() if name in only}

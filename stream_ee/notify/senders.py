@@ -1,8 +1,6 @@
 """Sends HTTP requests: signed webhooks, and the heartbeat."""
 
 import asyncio
-import socket
-import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -13,6 +11,7 @@ from standardwebhooks import Webhook
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import to_datetime
+from stream_ee.network import why_it_failed
 from stream_ee.notify.attempt import Failure, Send, http_failure
 from stream_ee.notify.destination import Destination
 
@@ -80,23 +79,9 @@ async def call(
             return http_failure(response.status_code, retry_after)._replace(skew=skew)
     except TimeoutError:
         return Failure(f"it did not answer within {seconds:g} s")
-    except httpx2.ConnectError as error:
-        return Failure(_why_no_connection(error))
     except Exception as error:
         # Not only httpx2's own errors: one that ended the daemon would do so again at every start.
-        return Failure(f"the connection to it broke ({type(error).__name__})")
-
-
-def _why_no_connection(error: BaseException | None) -> str:
-    while error:
-        if isinstance(error, socket.gaierror):
-            return "its name cannot be found on the network"
-        if isinstance(error, ssl.SSLCertVerificationError):
-            return f"its security certificate is not trusted ({error.verify_message})"
-        if isinstance(error, ssl.SSLError):
-            return "a secure connection to it cannot be made"
-        error = error.__cause__ or error.__context__
-    return "nothing answers at its address, so it may be switched off or off the network"
+        return Failure(why_it_failed(error))
 
 
 def _seconds(retry_after: str) -> float:

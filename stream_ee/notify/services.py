@@ -18,6 +18,7 @@ from apprise.plugins.splunk import NotifySplunk
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.events.notification import Notification
+from stream_ee.network import why_it_failed
 from stream_ee.notify.attempt import Failure, http_failure
 from stream_ee.notify.destination import Destination
 
@@ -54,7 +55,7 @@ class ServiceSender:
         except TimeoutError:
             return Failure(f"it did not answer within {self._seconds:g} s")
         except Exception as error:
-            return Failure(f"the connection to it broke ({type(error).__name__})")
+            return Failure(why_it_failed(error))
 
     def _send(self, id: str, notification: Notification, pages: Sequence[str]) -> Failure | None:
         if not isinstance(self._plugin, _ON_CALL):

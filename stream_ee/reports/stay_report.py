@@ -17,10 +17,10 @@ from stream_ee.clinical.time import Millis
 from stream_ee.cohorts.alerts import alert_changes
 from stream_ee.cohorts.labels import died_first
 from stream_ee.cohorts.onsets import outcome_by_stay, with_weight
-from stream_ee.cohorts.replayed import replay_shifts
 from stream_ee.cohorts.score import stays_of
 from stream_ee.engine.alert import Change
 from stream_ee.evaluation.paged_stay import is_new_page
+from stream_ee.events.replayed import replay_shifts
 from stream_ee.formats.outcomes import Outcome
 from stream_ee.formats.recording import Recording
 from stream_ee.models.pipeline import Pipeline

@@ -13,6 +13,7 @@ from stream_ee.evaluation.trial.review import FINDINGS
 from stream_ee.evaluation.trial.trial import Recalibration, Trial, TrialCondition
 from stream_ee.events.inputs import VERDICTS
 from stream_ee.formats.account import Account
+from stream_ee.models.names import model_named
 from stream_ee.reports import evaluation, html
 from stream_ee.reports import metrics_plots as plots
 from stream_ee.reports import metrics_tables as tables
@@ -42,7 +43,7 @@ def save_trial(trial: Trial, path: Path, account: Account | None = None) -> None
     blocks += account_blocks(account)
     subtitle = (
         f"{of_patients(trial.stays, trial.patients)}, "
-        f"{trial.first[:10]} to {trial.last[:10]} · {trial.model}"
+        f"{trial.first[:10]} to {trial.last[:10]} · {model_named(trial.model) or 'no model'}"
     )
     page = html.page("Silent trial", blocks, subtitle, trial.simulated)
     evaluation.save_report(path, page, trial, account)

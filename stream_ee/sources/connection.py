@@ -15,6 +15,7 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from stream_ee.network import why_it_failed
 from stream_ee.sources.broker import Broker
 
 BATCH = 1024
@@ -153,7 +154,7 @@ class Connection:
         try:
             await asyncio.to_thread(self._client.connect, broker.host, broker.port, KEEPALIVE)
         except (OSError, UnicodeError) as error:
-            raise BrokerError(str(error) or "it did not answer in time") from None
+            raise BrokerError(why_it_failed(error)) from None
         if (answer := await self._answer()).is_failure:
             raise BrokerError(f"it refused the connection: {answer}")
 

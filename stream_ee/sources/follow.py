@@ -73,9 +73,9 @@ class FileFollower:
             if self._version is not None or self._error is None:
                 self._version, self._changed = None, now
             self._error = f"{self._path}: {error.strerror}. It is read as soon as it can be."
-        except (Exception, PanicException) as error:
+        except (Exception, PanicException):
             log.exception("The watched file could not be read", path=str(self._path))
-            self._error = f"{self._path} could not be read: {type(error).__name__}. See the log."
+            self._error = f"{self._path} could not be read. The log has the details."
         if self._changed is not None and now - self._changed >= SETTLED:
             self._changed = None
             if self._error:

@@ -16,6 +16,7 @@ from stream_ee.engine.alert import Change
 from stream_ee.engine.engine import Issued
 from stream_ee.models.columns import Columns, columns_of
 from stream_ee.models.folder import alert_thresholds
+from stream_ee.models.names import model_named
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.store.archive import Archive, model_folder
 from stream_ee.store.cells import as_text
@@ -82,7 +83,7 @@ def _issued_columns(rows: list[Issued], conditions: list[Condition]) -> Columns:
         "subject": [row.subject for row in rows],
         "stay": np.array([row.stay for row in rows], np.int64),
         **columns_of([row.assessment for row in rows], conditions),
-        "model": [row.model for row in rows],
+        "model": [model_named(row.model) or "none" for row in rows],
     }
 
 

@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
-from stream_ee.clinical.errors import InputError
+from stream_ee.clinical.errors import InputError, plain_faults
 from stream_ee.web.access import last_known
 from stream_ee.web.api import actions, alerts, audit, stay, system, ward
 from stream_ee.web.backend import Backend
@@ -28,11 +28,6 @@ from stream_ee.web.work_queues import WorkQueues
 MOST_BODY_BYTES = 64 * 1024
 
 _PAGE = Path(__file__).with_name("page")
-_PLAINER = {
-    "missing": "Fill in the {}.",
-    "string_too_short": "Fill in the {}.",
-    "extra_forbidden": "There is no field called {}.",
-}
 
 
 class ErrorView(BaseModel):
@@ -90,15 +85,19 @@ async def _unconfirmed(_: Request, error: UnconfirmedError) -> JSONResponse:
 
 
 async def _unavailable(_: Request, error: sqlite3.OperationalError) -> JSONResponse:
-    return JSONResponse({"detail": f"The store is not available: {error}."}, 503)
+    text = f"The data folder cannot be used just now ({error}). Try again, or see the daemon's log."
+    return JSONResponse({"detail": text}, 503)
 
 
 async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:
-    lines = []
-    for fault in error.errors()[:10]:
-        field = ".".join(map(str, fault["loc"][1:])) or fault["loc"][0]
-        lines.append(_PLAINER.get(fault["type"], "{}: {}").format(field, fault["msg"]))
-    return _unprocessable("\n".join(lines))
+    faults = [fault | {"loc": _field_of(fault["loc"])} for fault in error.errors()[:10]]
+    return _unprocessable("\n".join(f"{line.rstrip('.')}." for line in plain_faults(faults)))
+
+
+def _field_of(location: tuple[str | int, ...]) -> tuple[str | int, ...]:
+    """FastAPI begins with the part of the request, and for bad JSON goes on with a position."""
+    field = location[1:]
+    return field if field and isinstance(field[0], str) else ("The request's body",)
 
 
 def _unprocessable(text: str) -> JSONResponse:

@@ -74,7 +74,7 @@ def test_added_channels_join_the_entropies_and_false_removes_a_threshold(load):
     [
         ('extends = "dog"', 'extends = "human"'),
         ("extends = ", "not TOML"),
-        ('extends = "swine"\nslot = 5', "slot: Extra inputs"),
+        ('extends = "swine"\nslot = 5', "slot is not known here"),
         ('extends = "swine"\nspecies = "human"', "other than swine needs extends"),
         ('extends = "animal"\nspecies = "Swine"', "swine has limits and models"),
         ('extends = "animal"\nspecies = "<b>"', "species"),

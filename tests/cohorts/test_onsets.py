@@ -6,9 +6,9 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import DAY, HOUR
 from stream_ee.cohorts.labels import label, target_of
 from stream_ee.cohorts.onsets import outcome_by_stay
-from stream_ee.cohorts.replayed import replay_marker
 from stream_ee.cohorts.score import stays_of
 from stream_ee.cohorts.stays import cohort_stays
+from stream_ee.events.replayed import replay_marker
 from stream_ee.formats.outcomes import Outcome, read_outcomes
 from stream_ee.formats.recording import Recording
 from stream_ee.paper.subjects import from_recordings

@@ -147,4 +147,4 @@ def test_an_admission_can_mark_a_condition_as_known(site):
 
 
 def test_an_empty_field_is_named_in_plain_words(site):
-    assert site.post("admissions").json()["detail"] == "Fill in the subject."
+    assert site.post("admissions").json()["detail"] == "subject must be given."

@@ -137,12 +137,13 @@ def report(
 def _pipeline(profile: str | None, model: Path | None) -> "Pipeline":
     """A lab's own profile needs no model: the simulator's has nothing to say about its animals."""
     from stream_ee.clinical.profile import SHIPPED, load_profile
+    from stream_ee.models.names import NO_MODEL
     from stream_ee.models.pipeline import Pipeline
 
     if profile and not model and profile.lower() not in SHIPPED:
         own = load_profile(profile)
         if own.species != "human":
-            return Pipeline(own, {}, "no model")
+            return Pipeline(own, {}, NO_MODEL)
     return choose_pipeline(profile, model)
 
 

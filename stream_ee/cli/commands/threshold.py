@@ -95,7 +95,7 @@ def threshold(
             pipeline = choose_pipeline(profile, model)
         condition = pipeline.profile.condition(condition)
         if not (before := pipeline.thresholds(condition)):
-            raise InputError(f"{pipeline.name} has no model for {condition}, and so no threshold.")
+            raise InputError(f"There is no model for {condition}, and so no threshold.")
         if files:
             options = read_options(time_unit, timezone, mapping)
             chosen = stack.enter_context(

@@ -63,7 +63,7 @@ class Screen(Live):
     def get_renderable(self) -> Table:
         simulated = ", trained on simulated data" if self._pipeline.simulated else ""
         table = Table(
-            caption=Text(f"Model {self._pipeline.name}{simulated}"),
+            caption=Text(f"Model {self._pipeline.shown_name}{simulated}"),
             box=box.SIMPLE_HEAD,
             collapse_padding=True,
             pad_edge=False,

@@ -14,7 +14,6 @@ from stream_ee.cohorts.labels import LabelledStay, Target, label
 from stream_ee.cohorts.monitored import monitored_spans
 from stream_ee.cohorts.onsets import Period, outcome_by_stay
 from stream_ee.cohorts.progress import Progress
-from stream_ee.cohorts.replayed import empty_end, replay_shifts
 from stream_ee.cohorts.stays import CohortStay
 from stream_ee.engine.chart import Chart
 from stream_ee.engine.engine import Issued
@@ -30,6 +29,7 @@ from stream_ee.evaluation.predictions import (
 from stream_ee.evaluation.provenance import fingerprint
 from stream_ee.evaluation.resample import Array
 from stream_ee.events.inputs import Admission
+from stream_ee.events.replayed import empty_end, replay_shifts
 from stream_ee.formats.outcomes import Outcome
 from stream_ee.store.archive import Archive
 

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from stream_ee.clinical.channel import Refusal
+from stream_ee.clinical.errors import json_fault, plain_faults
 from stream_ee.formats.fhir.resources import Resource
 
 DEEPEST_BUNDLE = 4
@@ -55,7 +56,7 @@ class Item:
             resource = model.model_validate(self.json)
         except ValidationError as error:
             fault = error.errors()[0]
-            return f"{'.'.join(map(str, (self.kind, *fault['loc'])))}: {fault['msg']}"
+            return plain_faults([{**fault, "loc": (self.kind, *fault["loc"])}])[0]
         if resource.modifier_extension:
             return f"the {self.kind} has a modifierExtension, which may change its meaning"
         return resource
@@ -66,7 +67,7 @@ def parse(content: bytes) -> dict[str, Any]:
     try:
         json = from_json(content.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
     except ValueError as error:
-        raise Refusal("bad_json", f"this is not JSON in UTF-8: {error}") from None
+        raise Refusal("bad_json", f"this is not JSON in UTF-8: {json_fault(error)}") from None
     if not isinstance(json, dict) or not _text(json, "resourceType"):
         raise Refusal("bad_json", "this is not a FHIR resource, as it has no resourceType")
     return json

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from stream_ee.clinical.channel import Refusal
-from stream_ee.clinical.errors import explain
+from stream_ee.clinical.errors import explain, json_fault
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import Millis, iso
 from stream_ee.events.clock_change import IN_DOUBT, doubt_about, other_meaning
@@ -171,7 +171,8 @@ def _outline(kind: str, payload: bytes) -> Timed:
         sent = from_json(payload.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         if "recursion limit" not in str(error):
-            raise Refusal("bad_json", f"the message is not JSON in UTF-8: {error}") from None
+            text = f"the message is not JSON in UTF-8: {json_fault(error)}"
+            raise Refusal("bad_json", text) from None
         raise _too_deep() from None
     if payload.count(b"{") + payload.count(b"[") > MAX_DEPTH and _deeper(sent, MAX_DEPTH):
         raise _too_deep()

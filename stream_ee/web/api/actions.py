@@ -17,6 +17,7 @@ from stream_ee.engine.stays import Span
 from stream_ee.events.care_units import is_among
 from stream_ee.events.inputs import Admission, Detail, Discharge, Marker, MarkKnown, Reading, Void
 from stream_ee.events.problem import Problem
+from stream_ee.events.replayed import marker_in_words
 from stream_ee.events.values import check_subject
 from stream_ee.web import questions
 from stream_ee.web.access import Responder, Session
@@ -158,7 +159,7 @@ async def remove_marker(caller: Responder, form: MarkerRemovalForm) -> None:
     # Not by the clock rules, since a marker may have been there for over a year.
     markers = (marker for span in chart.spans for marker in span.markers)
     for time, label in markers:
-        if label == form.label and form.time in (iso(time), time):
+        if marker_in_words(label) == form.label and form.time in (iso(time), time):
             await caller.submit(Marker(subject=form.subject, time=time, label=label, removed=True))
             return
     raise HTTPException(404, "There is no such marker. A colleague may have just removed it.")

@@ -185,7 +185,7 @@ def _csv(caller: Session, stay: Stay) -> Iterator[bytes]:
             "subject": [stay.subject] * len(shown),
             "stay": np.full(len(shown), stay.number),
             **columns_of(shown, profile.rated),
-            "model": [pipeline.name] * len(shown),
+            "model": [pipeline.shown_name] * len(shown),
         }
         for name, heading in headings.items():
             if (position := profile.index[name]) in bounded:

@@ -99,7 +99,7 @@ async def ward(caller: KnownCaller) -> WardView:
         slot_minutes=profile.slot_minutes,
         ee_window_minutes=profile.ee_window_minutes,
         longest_snooze_minutes=LONGEST_SNOOZE / MINUTE,
-        model=pipeline.name,
+        model=pipeline.shown_name,
         simulated=pipeline.simulated,
         conditions=profile.labels,
         thresholds={

@@ -34,7 +34,7 @@ def risk_assessment(backend: Backend, subject: Subject, hidden: Collection[Condi
         "resourceType": "RiskAssessment",
         "id": id_of(subject.name),
         "status": "final" if latest else "registered",
-        "method": {"text": f"stream-ee, model {pipeline.name}"},
+        "method": {"text": f"stream-ee, model {pipeline.shown_name}"},
         "subject": {"type": "Patient", "identifier": {"value": subject.name}},
         "prediction": [
             _prediction(pipeline, name, view.conditions[name], view.time)

@@ -76,8 +76,8 @@ const FULL = new Intl.DateTimeFormat(undefined, {
 export function clock(time) {
   const moment = new Date(time);
   const today = moment.toDateString() === new Date(now()).toDateString();
-  const longAgo = now() - moment.getTime() > HALF_A_YEAR_MS;
-  const day = longAgo
+  const farOff = Math.abs(now() - moment.getTime()) > HALF_A_YEAR_MS;
+  const day = farOff
     ? moment.toLocaleDateString(undefined, { dateStyle: "medium" })
     : DAY.format(moment);
   return `${today ? "" : `${day} `}${CLOCK.format(moment)}`;
@@ -95,13 +95,19 @@ export const DETAILS = {
   baseline_creatinine: "Baseline creatinine",
 };
 
-/** A message from the server, with local times and without the system's error numbers. */
+const QUOTED = /(?<!\w)'.*?'(?!\w)|".*?"/.source;
+const LONE_TIME = /(?<![^\s(])\d{4}-\d\d-\d\dT[\d:.]+Z(?=[.,;:)]*(?:\s|$))/.source;
+const QUOTED_OR_TIME = new RegExp(`${QUOTED}|(${LONE_TIME})`, "g");
+
+/**
+ * A message from the server, with its own times made local and no error numbers. What it quotes,
+ * such as an example or a sender's text, stays as it is. So does a file's name at its start.
+ */
 export const readable = (text) =>
-  sentence(
-    text
-      .replace(/\[Errno -?\d+\] /g, "")
-      .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Date.parse(time) ? clock(time) : time)),
-  );
+  text
+    .replace(/\[Errno -?\d+\] /g, "")
+    .replace(QUOTED_OR_TIME, (found, time) => (Date.parse(time) ? clock(time) : found))
+    .replace(/^[a-z]+(?=[,:]?(?: |$))/, sentence);
 
 /** The same for a line that may begin with a field's name, such as "hr 900 is not plausible". */
 export const readableProblem = (line) =>

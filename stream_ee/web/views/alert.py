@@ -8,6 +8,7 @@ from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.paging import Tier
 from stream_ee.engine.alert import Alert, Change, Kind, State, Withheld
 from stream_ee.events.inputs import Verdict
+from stream_ee.models.names import model_named
 from stream_ee.store.history import History
 from stream_ee.web.issued import IssuedCache
 from stream_ee.web.views.time import Time
@@ -72,7 +73,8 @@ def alert_view(alert: Alert, shadow: Collection[str]) -> AlertView:
     own["latest"] = alert.latest and EvidenceView(**alert.latest._asdict())
     own["why_notice"] = alert.hold and alert.hold.why
     own |= {"known": bool(alert.silenced), "comfort_care": alert.silenced == "comfort_care"}
-    return AlertView(**own, **alert.evidence._asdict(), shadow=alert.condition in shadow)
+    evidence = alert.evidence._replace(model=model_named(alert.evidence.model))
+    return AlertView(**own, **evidence._asdict(), shadow=alert.condition in shadow)
 
 
 def alert_history(

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from stream_ee.clinical.assessment import ENTROPIES
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.stay import Sex, Stay, UnitType
+from stream_ee.events.replayed import marker_in_words
 from stream_ee.models.columns import rating_columns
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.store.history import History
@@ -83,7 +84,9 @@ def stay_view(
         discharged=span.discharged,
         bed=span.bed,
         unit=span.unit,
-        markers=[MarkerView(time=time, label=label) for time, label in span.markers],
+        markers=[
+            MarkerView(time=time, label=marker_in_words(label)) for time, label in span.markers
+        ],
     )
     if readings is None:
         return made

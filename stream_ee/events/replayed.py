@@ -18,6 +18,11 @@ def replay_marker(shift: Millis, empty_end: Millis = 0) -> str:
     return f"replay, times moved by {shift:+d} ms{ending}"
 
 
+def marker_in_words(label: str) -> str:
+    """A person's marker as it is, and a replay's without its numbers, which only programs need."""
+    return "Replay begins" if _MARKER.fullmatch(label) else label
+
+
 def replay_shifts(markers: Iterable[tuple[Millis, str]]) -> dict[Millis, Millis]:
     """Each replay's shift, by the time at which its recording begins."""
     return {time: int(found[1]) for time, label in markers if (found := _MARKER.fullmatch(label))}
