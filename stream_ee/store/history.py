@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,12 @@ from stream_ee.engine.alert import Alert, Change
 from stream_ee.events.inputs import Entry
 from stream_ee.store.audit import Visit
 from stream_ee.store.rows import ALERT, CHANGE_COLUMNS, EVENT, to_change
-from stream_ee.store.search import matches, search_key, words_of
+from stream_ee.store.search import finder, search_key
 from stream_ee.store.unit_filter import narrow_to_units
+
+Row = TypeVar("Row")
+WordsOf: TypeAlias = Callable[[Row], Iterable[str | None]]
+"""Gives the texts in which a search looks for a row."""
 
 LAST = 2**63 - 1
 """Above every row's number."""
@@ -26,6 +31,12 @@ _SHOWN = "NOT IN (SELECT value FROM json_each(:hidden))"
 _OWED = "state IN ('pending', 'failed')"
 _TIER = "iif(json_extract(alert, '$.hold') IS NULL, 'page', 'notice')"
 _SENT_ABOUT = "json_extract(body, '$.data.condition')"
+# The page's words for these rows.
+_DID = """CASE action
+    WHEN 'viewed' THEN 'Opened the subject''s page'
+    WHEN 'listed' THEN 'Saw on the ward or in a list'
+END"""
+_EARLIER_STAY = "'stay ' || stay || ', since admitted again'"
 
 
 class StoredDelivery(NamedTuple):
@@ -86,6 +97,10 @@ class AuditFilter(NamedTuple):
     until: Millis = LAST
 
 
+def _no_words(_: object) -> Iterable[str]:
+    return ()
+
+
 class History:
     """Leaves out the alerts and deliveries of `hidden` conditions, as if they had never been."""
 
@@ -97,20 +112,10 @@ class History:
         narrow_to_units(self._db, units)
         return self
 
-    def alerts(self, wanted: AlertFilter, after: str, limit: int) -> list[Alert]:
+    def alerts(
+        self, wanted: AlertFilter, after: str, limit: int, words: WordsOf[Alert]
+    ) -> list[Alert]:
         """`after` is an alert's id, since gaps in row numbers would give away hidden alerts."""
-        found = self._matches(
-            wanted.search,
-            "subject",
-            "condition",
-            "'bed ' || json_extract(alert, '$.bed')",
-            "json_extract(alert, '$.unit')",
-            "json_extract(alert, '$.evidence[1]')",
-            """(
-                SELECT group_concat(coalesce(author, '') || ' ' || note, ' ') FROM changes
-                WHERE changes.subject IS alerts.subject AND alert_id = alerts.id
-            )""",
-        )
         rows = self._rows(
             f"""
             SELECT alert FROM alerts WHERE condition {_SHOWN} AND state != 'pending'
@@ -118,17 +123,16 @@ class History:
                 {"AND state != 'resolved'" if wanted.only_open else ""}
                 {f"AND {_TIER} = :tier" if wanted.tier else ""}
                 AND condition = coalesce(:condition, condition)
-                AND json_extract(alert, '$.raised') <= :until AND {found}
+                AND json_extract(alert, '$.raised') <= :until
                 AND seq < coalesce(
                     (SELECT seq FROM alerts WHERE id = :after AND condition {_SHOWN}), {LAST}
                 )
-            ORDER BY seq DESC LIMIT :limit
+            ORDER BY seq DESC
             """,
             **wanted._asdict(),
             after=after,
-            limit=limit,
         )
-        return [ALERT.validate_json(text) for (text,) in rows]
+        return _found((ALERT.validate_json(text) for (text,) in rows), wanted.search, words, limit)
 
     def began(self, alert: Alert) -> Millis:
         """When the level rose to watch or alert, and then stayed up until this alert."""
@@ -184,21 +188,24 @@ class History:
         )
         return map(to_change, rows)
 
-    def deliveries(self, wanted: DeliveryFilter, before: int, limit: int) -> list[StoredDelivery]:
-        about = "json_extract(body, '$.type', '$.data.subject', '$.data.bed', '$.data.condition')"
+    def deliveries(
+        self,
+        wanted: DeliveryFilter,
+        before: int,
+        limit: int,
+        words: WordsOf[StoredDelivery] = _no_words,
+    ) -> list[StoredDelivery]:
         rows = self._rows(
             f"""
             SELECT {", ".join(StoredDelivery._fields)} FROM outbox
             WHERE seq < :before AND created <= :until AND {_SENT_ABOUT} {_SHOWN}
                 {f"AND seq IN (SELECT seq FROM outbox WHERE {_OWED})" if wanted.undelivered else ""}
-                AND {self._matches(wanted.search, "destination", "error", about)}
-            ORDER BY seq DESC LIMIT :limit
+            ORDER BY seq DESC
             """,
             until=wanted.until,
             before=before,
-            limit=limit,
         )
-        return [StoredDelivery(*row) for row in rows]
+        return _found(map(StoredDelivery._make, rows), wanted.search, words, limit)
 
     def undelivered(self) -> dict[tuple[str, str], int]:
         """How many, for each destination and state."""
@@ -208,20 +215,24 @@ class History:
         )
         return {(destination, state): count for destination, state, count in rows}
 
-    def refusals(self, wanted: RefusalFilter, before: int, limit: int) -> list[RefusalGroup]:
+    def refusals(
+        self,
+        wanted: RefusalFilter,
+        before: int,
+        limit: int,
+        words: WordsOf[RefusalGroup] = _no_words,
+    ) -> list[RefusalGroup]:
         rows = self._rows(
             f"""
             SELECT {", ".join(RefusalGroup._fields)} FROM refusals
             WHERE seq < :before AND first <= :until AND code = coalesce(:code, code)
                 {"AND sender = :subject AND subject = :subject" if wanted.subject else ""}
-                AND {self._matches(wanted.search, "source", "subject", "reason")}
-            ORDER BY seq DESC LIMIT :limit
+            ORDER BY seq DESC
             """,
             **wanted._asdict(),
             before=before,
-            limit=limit,
         )
-        return [RefusalGroup(*row) for row in rows]
+        return _found(map(RefusalGroup._make, rows), wanted.search, words, limit)
 
     def refusal_counts(self) -> dict[str, int]:
         return dict(self._rows("SELECT code, sum(count) FROM refusals GROUP BY 1 ORDER BY 2 DESC"))
@@ -235,7 +246,7 @@ class History:
                 {"AND subject = :subject" if wanted.subject is not None else ""}
                 AND user = coalesce(:user, user) COLLATE NOCASE
                 AND action = coalesce(:action, action)
-                AND {self._matches(wanted.search, "user", "action", "subject")}
+                AND {self._matches(wanted.search, "user", "action", _DID, "subject")}
             ORDER BY seq DESC LIMIT :limit
             """,
             **wanted._asdict(),
@@ -269,11 +280,11 @@ class History:
         return self._rows(
             f"""
             SELECT * FROM (
-                SELECT name, touched, NULL FROM subjects WHERE NOT active UNION ALL
+                SELECT name, touched, NULL AS stay FROM subjects WHERE NOT active UNION ALL
                 SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'),
                     json_extract(value, '$[2]') FROM json_each(:others)
             )
-            WHERE {self._matches(search, "name")}
+            WHERE {self._matches(search, "name", _EARLIER_STAY)}
             ORDER BY touched DESC, name LIMIT :limit OFFSET :skip
             """,
             others=json.dumps(others),
@@ -387,13 +398,20 @@ class History:
 
     def _matches(self, search: str, *columns: str) -> str:
         """An SQL condition: each word of the search is in one of the columns."""
-        if not (words := words_of(search)):
+        if not search:
             return "TRUE"
-        self._db.create_function("matches", -1, lambda *texts: matches(words, texts))
+        found = finder(search)
+        self._db.create_function("matches", -1, lambda *texts: found(texts))
         return f"matches({', '.join(columns)})"
 
     def _rows(self, query: str, **given: object) -> sqlite3.Cursor:
         return self._db.execute(query, {"hidden": self._hidden, **given})
+
+
+def _found(rows: Iterator[Row], search: str, words: WordsOf[Row], limit: int) -> list[Row]:
+    """The first rows that match. No more are read than it takes to find them."""
+    found = finder(search)
+    return list(islice((row for row in rows if not search or found(words(row))), limit))
 
 
 def _plotted_columns(conditions: Collection[Condition]) -> list[str]:

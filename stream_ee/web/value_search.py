@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Measurements
-from stream_ee.store.search import matches, words_of
+from stream_ee.store.search import finder
 
 _NUMBER = re.compile(r"(?<![\w.,])-?\d+(?:[.,](\d+))?(?!\w)")
 
@@ -14,8 +14,8 @@ _NUMBER = re.compile(r"(?<![\w.,])-?\d+(?:[.,](\d+))?(?!\w)")
 def search_values(profile: Profile, values: Measurements, search: str) -> Measurements:
     """Words choose channels. A number finds the values that round to it, so 38 finds 38.2."""
     if text := _NUMBER.sub("", search).strip():
-        named, words = profile.find(text), words_of(text)
-        names = [n for n, each in profile.channels.items() if matches(words, [n, each.label])]
+        named, found = profile.find(text), finder(text)
+        names = [n for n, each in profile.channels.items() if found([n, each.label])]
         wanted = [profile.index[name] for name in ([named.name] if named else names)]
         values = values.where(np.isin(values.channels, wanted))
     if number := _NUMBER.search(search):

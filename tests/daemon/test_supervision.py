@@ -62,7 +62,7 @@ def test_a_source_that_fails_shows_it_and_starts_again_while_the_other_goes_on(
             first.queue.put_nowait("cat")
             await eventually(lambda: len(daemon.store.active()) == 2)
             failed, working = daemon.source_health()
-            assert ("ValueError" in failed.fault, working.fault) == (True, None)
+            assert ("stopped with an error" in failed.fault, working.fault) == (True, None)
             ready, metrics = await http.get("/readyz"), await http.get("/metrics")
             assert ready.status_code == 503
             assert "ann's" not in ready.text

@@ -1,5 +1,6 @@
 """Alerts: their history, answering them, and what the answers said."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -14,6 +15,7 @@ from stream_ee.events.inputs import VERDICTS, Acknowledge, Verdict
 from stream_ee.store.history import AlertFilter, History
 from stream_ee.store.verdicts import count_verdicts
 from stream_ee.web.access import Caller, Responder
+from stream_ee.web.row_words import alert_words
 from stream_ee.web.views.alert import AlertHistory, alert_history
 from stream_ee.web.views.paging import Limit, ListPage, Search, TextCursor, Until, latest_time, page
 
@@ -61,7 +63,8 @@ async def alerts(
     wanted = AlertFilter(subject, only_open, condition, search, latest_time(until), tier)
 
     def query(history: History) -> list[AlertHistory]:
-        found = history.alerts(wanted, cursor, limit + 1)
+        words = partial(alert_words, history, caller.backend.pipeline.profile, shadow)
+        found = history.alerts(wanted, cursor, limit + 1, words)
         return [alert_history(alert, history, request.app.state.issued, shadow) for alert in found]
 
     shown = page(await caller.read(query), limit, lambda alert: alert.id)

@@ -1,6 +1,6 @@
 """How the daemon itself is doing: its input, deliveries, refusals, drift and track record."""
 
-import re
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path
@@ -11,6 +11,7 @@ from stream_ee.clinical.paging import Tier
 from stream_ee.events.notification import Notification
 from stream_ee.store.history import LAST, DeliveryFilter, RefusalFilter
 from stream_ee.web.access import Caller, Responder, Session
+from stream_ee.web.row_words import delivery_words, refusal_words
 from stream_ee.web.views.paging import Cursor, Limit, ListPage, Search, Until, latest_time, page
 from stream_ee.web.views.time import Time
 from stream_ee.web.views.track_record import TrackRecord
@@ -149,7 +150,9 @@ async def deliveries(
 ) -> ListPage[DeliveryView]:
     """Each notification to each destination, the newest first."""
     wanted = DeliveryFilter(undelivered, search, latest_time(until))
-    rows = await caller.read(lambda past: past.deliveries(wanted, cursor or LAST, limit + 1))
+    rows = await caller.read(
+        lambda past: past.deliveries(wanted, cursor or LAST, limit + 1, delivery_words)
+    )
     bodies = [Notification.model_validate_json(row.body) for row in rows]
     items = [
         DeliveryView(**row._asdict(), notification=body, title=body.title())
@@ -192,17 +195,14 @@ async def refusals(
     limit: Limit = 50,
 ) -> ListPage[RefusalView]:
     """Refused messages and values with their reasons, the newest first."""
-    # A reason has a channel's name, such as `hr`, where the page shows its label.
-    for name, channel in caller.backend.pipeline.profile.channels.items():
-        search = re.sub(rf"(?i)\b{re.escape(channel.label)}\b", name, search)
     wanted = RefusalFilter(subject, code, search, latest_time(until))
+    with_payload = caller.user.units is None  # One message can be about several subjects.
+    words = partial(refusal_words, caller.backend.pipeline.profile, with_payload)
+    rows = await caller.read(lambda past: past.refusals(wanted, cursor or LAST, limit + 1, words))
     items = [
         RefusalView(**row._asdict() | {"payload": row.payload.decode(errors="replace")})
-        for row in await caller.read(lambda past: past.refusals(wanted, cursor or LAST, limit + 1))
+        for row in (rows if with_payload else (row._replace(payload=b"") for row in rows))
     ]
-    if caller.user.units is not None:
-        # One message can be about several subjects.
-        items = [each.model_copy(update={"payload": ""}) for each in items]
     await caller.audit("listed", filter(None, (refusal.subject for refusal in items[:limit])))
     return page(items, limit, lambda refusal: refusal.seq)
 

@@ -18,12 +18,13 @@ const draw = (items) =>
     ]),
   );
 
-export function dischargedView(main, _, signal) {
+export function dischargedView(main, parameters, signal) {
   const list = listing(
     {
       path: "subjects/discharged",
       query: { readmitted: true },
       filters: [filter.search("Find a subject")],
+      given: { search: parameters.get("search") },
       limit: 25,
       none: "Nobody.",
       draw,

@@ -41,9 +41,13 @@ export const filter = {
   tick: (label, name) => tick(label, name, { value: "true" }),
 };
 
-/** `query` is always sent. `draw` gets a page's items, and `none` is said if there are none. */
-export function listing({ path, query = {}, filters = [], draw, none, limit = 10 }, signal) {
-  let { chosen, cursors } = recall(path) ?? { chosen: {}, cursors: [] };
+/**
+ * `query` is always sent, and the filters begin with the values in `given`.
+ * `draw` gets a page's items, and `none` is said if there are none.
+ */
+export function listing(options, signal) {
+  const { path, query = {}, filters = [], given = {}, draw, none, limit = 10 } = options;
+  let { chosen, cursors } = recall(path) ?? { chosen: given, cursors: [] };
   const form = h("form.filters", { oninput, onsubmit: (event) => event.preventDefault() }, filters);
   for (const input of form.elements) {
     if (input.type === "checkbox") input.checked = Boolean(chosen[input.name]);

@@ -1,22 +1,63 @@
-// Finds a subject by the words of its bed and name, in any order and whatever their accents.
+// Finds tiles by their words, in any order and whatever their accents. The server finds the rows of
+// its lists by the same rules, in store/search.py.
+
+import { bedElement } from "./bed.js";
+import { tileElement } from "./tile.js";
 
 // Unicode does not count these as a letter with an accent.
 const LETTERS = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i" };
+/** So many digits may be part of an id. */
+const LONG_NUMBER = 3;
 
-export const wordsOf = (text) =>
+const plain = (text) =>
   text
     .normalize("NFKD")
     .toLowerCase()
     .replace(/\p{M}/gu, "")
     .replace(/./gu, (letter) => LETTERS[letter] ?? letter)
-    .match(/[\p{L}\p{N}]+/gu) ?? [];
+    .replace(/[^\p{L}\p{N}\s]/gu, "-");
 
-/** Whole words are tried first, so that "bed 7" does not also find beds 17 and 70. */
+export const wordsOf = (text) => plain(text).match(/[\p{L}\p{N}]+/gu) ?? [];
+
+/** Letters find a word that begins with them. A short number, or a bed's, finds only itself. */
+function pattern(word, before) {
+  const isBed = before === "bed" && /\d/.test(word);
+  const parts = word.match(/\d+|\D+/g).map((part) => {
+    const spelt = [...part].join("-?");
+    if (/\D/.test(part)) return `(?<![a-z])${spelt}`;
+    return isBed || part.length < LONG_NUMBER ? `(?<!\\d)0*${BigInt(part)}(?!\\d)` : `0*${spelt}`;
+  });
+  return new RegExp(`${isBed ? "bed.*" : ""}${parts.join("[- ]?")}`);
+}
+
+const whoAndWhere = ({ unit, bed, subject }) =>
+  plain([unit, bed && `bed ${bed}`, subject].join("\n"));
+
+const textsIn = (node) =>
+  node instanceof Text ? node.data : [...node.childNodes].flatMap(textsIn);
+
+function allThatItShows(tile) {
+  const element = (tile.key ? bedElement : tileElement)(tile, false, tile.unit ? "" : "(no unit)");
+  return `${whoAndWhere(tile)}\n${plain(textsIn(element).join("\n"))}`;
+}
+
+function holding(words, textOf) {
+  const patterns = words.map((word, place) => pattern(word, words[place - 1]));
+  return (tile) => {
+    const text = textOf(tile);
+    return patterns.every((each) => each.test(text));
+  };
+}
+
+/** Only by name, unit and bed. */
+export const findByName = (tiles, words) => tiles.filter(holding(words, whoAndWhere));
+
+/** A number is first taken for a bed's or a name's, since every tile is full of numbers. */
 export function findTiles(tiles, words) {
-  const parts = ({ unit, bed, subject }) =>
-    [unit ?? "", bed ? `bed ${bed}` : "", subject].map(wordsOf);
-  const where = (test) =>
-    tiles.filter((tile) => words.every((word) => parts(tile).some((part) => test(part, word))));
-  const exact = where((part, word) => part.includes(word));
-  return exact.length ? exact : where((part, word) => part.join("").includes(word));
+  if (!words.length) return tiles;
+  const named = /\d/.test(words.join()) ? findByName(tiles, words) : [];
+  if (named.length) return named;
+  const shown = tiles.filter(holding(words, allThatItShows));
+  const inName = ({ subject }) => words.every((word) => wordsOf(subject).join("").includes(word));
+  return shown.length ? shown : tiles.filter(inName);
 }
