@@ -21,6 +21,8 @@ class Known:
     by: str | None
     time: Millis
     """A time within the stay that it applies to."""
+    at: Millis | None = None
+    """When it was marked. Older releases did not keep this."""
 
 
 @dataclass(slots=True)

@@ -110,7 +110,7 @@ class ClinicalRules:
             raise InputError(f"The condition must be one of {', '.join(self._profile.labels)}.")
         if mark.known:
             within = subject.view.time or max(span.first, entry.arrived)
-            known[mark.condition] = Known(mark.reason, entry.by, within)
+            known[mark.condition] = Known(mark.reason, entry.by, within, entry.arrived)
         else:
             known.pop(mark.condition, None)
         alert = self._alerts.open.get((subject.name, mark.condition))

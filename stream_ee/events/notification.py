@@ -34,7 +34,7 @@ class AlertData(BaseModel):
     note: str = Field("", description="Why this change happened, or that person's note.")
     verdict: Verdict | None = Field(None, description="What the last acknowledgement said.")
     snoozed_until: str | None = None
-    url: str | None = Field(None, description="The subject's page. It asks its reader to sign in.")
+    url: str | None = Field(None, description="Opens this alert. It asks its reader to sign in.")
 
 
 class Notification(BaseModel):

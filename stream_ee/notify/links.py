@@ -1,14 +1,21 @@
-"""The link from a notification to the ward page."""
+"""The link from a notification to its alert on the ward page."""
 
 from urllib.parse import urlencode
 
-from stream_ee.events.notification import Notification
+from stream_ee.clinical.condition import TECHNICAL
+from stream_ee.events.notification import AlertData, Notification
 
 
 def with_link(body: str, page_url: str) -> str:
     """The subject is named after the `#`, which a browser sends to no server or proxy."""
     notification = Notification.model_validate_json(body)
-    data = notification.data
-    query = urlencode({"name": data.subject, "stay": data.stay or ""})
-    data.url = f"{page_url}/#/subject?{query}" if data.subject else f"{page_url}/"
+    notification.data.url = f"{page_url}/{_place(notification.data)}"
     return notification.model_dump_json()
+
+
+def _place(data: AlertData) -> str:
+    if data.subject:
+        query = urlencode({"name": data.subject, "stay": data.stay or "", "alert": data.id})
+        return f"#/subject?{query}"
+    # A test, and the news that monitoring has stopped, are no alerts that the page could show.
+    return f"#/alert?alert={data.id}" if data.condition in TECHNICAL else ""

@@ -12,6 +12,7 @@ from typing import Any
 
 import apprise
 import requests
+from apprise.conversion import convert_between
 from apprise.plugins import jira, opsgenie
 from apprise.plugins.pagerduty import NotifyPagerDuty
 from apprise.plugins.splunk import NotifySplunk
@@ -22,9 +23,10 @@ from stream_ee.network import why_it_failed
 from stream_ee.notify.attempt import Failure, http_failure
 from stream_ee.notify.destination import Destination
 
+_TEXT, _MARKDOWN = apprise.NotifyFormat.TEXT, apprise.NotifyFormat.MARKDOWN
 # With either async_mode or a time-out, Apprise sends from one pool for the whole process.
 _SETTINGS = apprise.AppriseAsset(
-    body_format=apprise.NotifyFormat.TEXT, http_redirects=False, async_mode=False, service_timeout=0
+    body_format=_TEXT, http_redirects=False, async_mode=False, service_timeout=0
 )
 _SEVERITY = {
     "alert.raised": apprise.NotifyType.FAILURE,
@@ -110,8 +112,16 @@ class ServiceSender:
         title = notification.title().translate(_NO_MARKUP)
         # Apprise refuses an empty body for some services.
         text = "\n".join(notification.lines(self._zone)).translate(_NO_MARKUP) or title
+        written, url = self._plugin.resolve_format(_TEXT), notification.data.url
+        if url and written == _MARKDOWN:
+            # Apprise would escape the link with the rest, and it would lead nowhere.
+            escaped = partial(convert_between, _TEXT, _MARKDOWN)
+            text = f"{escaped(text.removesuffix(url))}[Open in stream-ee]({url})"
+            title = title if self._plugin.title_maxlen > 0 else escaped(title)
+        else:
+            written = _TEXT
         service = apprise.Apprise(self._plugin, asset=_SETTINGS)
-        with service.notify(text, title, severity, log_level=logging.WARNING) as result:
+        with service.notify(text, title, severity, written, log_level=logging.WARNING) as result:
             if result:
                 return None
             # Only the status is taken from Apprise's words, which may hold a token.

@@ -73,6 +73,7 @@ class AlertFilter(NamedTuple):
     search: str = ""
     until: Millis = LAST
     tier: Tier | None = None
+    id: str | None = None
 
 
 class DeliveryFilter(NamedTuple):
@@ -120,6 +121,7 @@ class History:
             f"""
             SELECT alert FROM alerts WHERE condition {_SHOWN} AND state != 'pending'
                 {"AND subject = :subject" if wanted.subject is not None else ""}
+                {"AND id = :id" if wanted.id is not None else ""}
                 {"AND state != 'resolved'" if wanted.only_open else ""}
                 {f"AND {_TIER} = :tier" if wanted.tier else ""}
                 AND condition = coalesce(:condition, condition)

@@ -52,6 +52,7 @@ class Course(NamedTuple):
     subject: str
     span: Span
     stays: int
+    is_over: bool
     freshness: Freshness
     readings: Readings | None
 
@@ -65,9 +66,10 @@ async def gather(
     freshness = (
         freshness_of(backend, present) if present else stay_is_over(backend.pipeline.profile)
     )
+    unread = Course(name, span, stays, present is None, freshness, None)
     stay = span.stay(name, chart.columns.get(), chart.bounds)
     if not len(stay.measurements.times):
-        return Course(name, span, stays, freshness, None)
+        return unread
     first, last = stay.measurements.times[[0, -1]].tolist()
     short = _is_short(stay.measurements.times, len(pipeline.profile.channels))
     if present and (state := present.features.state) and present.view.features is not None:
@@ -77,14 +79,14 @@ async def gather(
     else:
         stay = stay._replace(measurements=await copy_of(chart, first, last))
         if not len(stay.measurements.times):
-            return Course(name, span, stays, freshness, None)
+            return unread
         newest = await asyncio.to_thread(_worked_out_again, pipeline, stay)
     periods = [(first, last)]
     if (part := (max(first, detail[0]), min(last, detail[1]))) != periods[0] and part[0] < part[1]:
         periods.append(part)
     thinned, counts = await _thinned(chart, periods, len(pipeline.profile.channels))
     readings = Readings(newest, periods, thinned, counts, stay if short else None)
-    return Course(name, span, stays, freshness, readings)
+    return unread._replace(readings=readings)
 
 
 def _is_short(times: NDArray[np.int64], width: int) -> bool:

@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import re
 import socketserver
 import threading
 
@@ -172,3 +173,15 @@ async def test_each_mail_address_has_its_own_queue(site, service):
         ("nina@ward.invalid", "Sepsis alert raised: ann"),
         ("nina@ward.invalid", "Sepsis alert escalated: ann"),
     ]
+
+
+@pytest.mark.parametrize(
+    "url", [SLACK, "workflows://teams.invalid/w/s", "pagerduty://a@b", "opsgenie://key"]
+)
+async def test_each_service_gets_the_whole_link_to_the_alert(site, service, url):
+    async with site.running(url) as notifier:
+        notifier.page_url = "https://ward.example.org"
+        site.changes("a_b", "raised")
+        await site.settles()
+    link = r"https://ward\.example\.org/#/subject\?name=a_b&(amp;)?stay=\d*&(amp;)?alert=\w+"
+    assert re.search(link, str(service.requests[0].json))

@@ -104,8 +104,8 @@ def test_a_paged_person_follows_the_link_signs_in_and_acknowledges_on_a_phone(ho
     site, name = hospital.site, "Zoë & 7%"
     site.feed(admitted(name, unit="MICU", bed="4"), *hourly(name, LOW, ALERT))
     until(lambda: hospital.pager.got())
-    link = hospital.pager.attempts[0][2]["data"]["url"]
-    assert link == f"{site.url}/#/subject?name=Zo%C3%AB+%26+7%25&stay=1"
+    link, id = map(hospital.pager.attempts[0][2]["data"].get, ("url", "id"))
+    assert link == f"{site.url}/#/subject?name=Zo%C3%AB+%26+7%25&stay=1&alert={id}"
 
     page = visit(link, viewport={"width": 390, "height": 700})
     page.route("https://**", lambda route: route.abort())  # The provider's web font.

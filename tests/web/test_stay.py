@@ -117,6 +117,18 @@ def test_the_csv_is_the_export_with_the_readings_beside_it(site, cli):
     ]
 
 
+def test_no_two_columns_of_the_csv_have_one_name_in_any_letter_case(sites, tmp_path):
+    own = "".join(f'[channels.{name}]\nlabel = "{name}"\n' for name in ("SOFA", "sofa_charted"))
+    (profile := tmp_path / "own.toml").write_text(f'name = "own"\nextends = "human"\n{own}')
+    site = sites(profile=profile)
+    site.feed(*hourly("p1", LOW, comfort_care=1, SOFA=7, sofa_charted=8))
+    text = site.client().get("/api/stay.csv?subject=p1").text
+    names, (row,) = text.splitlines()[0].lower().split(","), table(text)
+    assert len(names) == len(set(names))
+    charted = "comfort_care_charted", "SOFA_charted_charted", "sofa_charted"
+    assert [row[name] for name in charted] == ["1.0", "7.0", "8.0"]
+
+
 def test_earlier_stays_can_be_read_after_the_subject_has_left(site):
     site.feed(*hourly("p1", 70), Discharge(subject="p1", time=START + MINUTE))
     site.feed(*hourly("p1", 71, 72, first=1), Discharge(subject="p1", time=START + 3 * HOUR))

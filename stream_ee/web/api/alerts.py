@@ -49,6 +49,7 @@ class VerdictTally(BaseModel):
 async def alerts(
     request: Request,
     caller: Caller,
+    id: str | None = None,
     subject: str | None = None,
     only_open: Annotated[bool, Query(alias="open")] = False,
     condition: Condition | None = None,
@@ -60,7 +61,7 @@ async def alerts(
 ) -> ListPage[AlertHistory]:
     """Alerts with who did what to each, the newest first."""
     shadow = caller.backend.shadow
-    wanted = AlertFilter(subject, only_open, condition, search, latest_time(until), tier)
+    wanted = AlertFilter(subject, only_open, condition, search, latest_time(until), tier, id)
 
     def query(history: History) -> list[AlertHistory]:
         words = partial(alert_words, history, caller.backend.pipeline.profile, shadow)

@@ -168,6 +168,20 @@ async def _peaks(request: Request, caller: Session, subject: str) -> NDArray[np.
     return await queues.run("peaks", subject, lambda: caller.whole.read(find))
 
 
+def _headings(channels: list[str], taken: set[str]) -> dict[str, str]:
+    """A spreadsheet or a database takes `SOFA` and `sofa` for one name."""
+    headings = {}
+    used = {name.casefold() for name in (*taken, *channels)}
+    for name in channels:
+        heading = name
+        if name.casefold() in taken:
+            while heading.casefold() in used:
+                heading += "_charted"
+        headings[name] = heading
+        used.add(heading.casefold())
+    return headings
+
+
 def _csv(caller: Session, stay: Stay) -> Iterator[bytes]:
     """The table of `score`, with each reading's values."""
     # Only a daemon that is asked for a file pays for loading Polars.
@@ -175,7 +189,7 @@ def _csv(caller: Session, stay: Stay) -> Iterator[bytes]:
 
     pipeline, profile = caller.backend.pipeline, caller.backend.pipeline.profile
     taken = {"stay", "model", *column_names(profile.rated)}
-    headings = {n: n + "_charted" * (n in taken) for n in measured(profile, stay.measurements)}
+    headings = _headings(measured(profile, stay.measurements), taken)
     names, bounded = list(profile.channels), {position for _, position in stay.bounds}
 
     def block(assessments: list[Assessment]) -> Columns:

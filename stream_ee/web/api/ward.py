@@ -25,6 +25,7 @@ from stream_ee.web.views.bed import BedTile, bed_tile
 from stream_ee.web.views.paging import Cursor, Limit, ListPage, Search, page
 from stream_ee.web.views.tile import Tile
 from stream_ee.web.views.time import Time
+from stream_ee.web.views.treatment import TreatmentKind, treatment_kinds
 from stream_ee.web.views.value import key_channels
 
 router = APIRouter(tags=["ward"])
@@ -51,6 +52,7 @@ class WardView(BaseModel):
     species: str
     channels: dict[str, Channel]
     key_channels: list[str] = Field(description="Vital signs and the profile's own channels.")
+    treatments: dict[str, TreatmentKind] = Field(description="How each one is given.")
     slot_minutes: float
     ee_window_minutes: float | None
     longest_snooze_minutes: float
@@ -96,6 +98,7 @@ async def ward(caller: KnownCaller) -> WardView:
         species=profile.species,
         channels=profile.channels,
         key_channels=key_channels(profile),
+        treatments=treatment_kinds(profile),
         slot_minutes=profile.slot_minutes,
         ee_window_minutes=profile.ee_window_minutes,
         longest_snooze_minutes=LONGEST_SNOOZE / MINUTE,

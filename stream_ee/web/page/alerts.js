@@ -5,11 +5,11 @@ import { h, table } from "./dom.js";
 import { shape, toneOf } from "./level.js";
 import { filter, listing } from "./listing.js";
 import {
+  alertAddress,
   alertState,
   clock,
   percent,
   readable,
-  subjectAddress,
   VERDICTS,
   when,
   whyNoPage,
@@ -67,9 +67,7 @@ function row(alert, withSubject) {
         (alert.subject || alert.bed) &&
         h(
           "div",
-          alert.subject
-            ? h("a", { href: subjectAddress(alert.subject, alert.stay) }, alert.subject)
-            : "No subject",
+          alert.subject ? h("a", { href: alertAddress(alert) }, alert.subject) : "No subject",
           alert.unit && ` · ${alert.unit}`,
           alert.bed && ` · ${alert.bed}`,
         ),
@@ -82,22 +80,36 @@ function row(alert, withSubject) {
       alert.why_notice && h("div.note", whyNoPage(alert)),
       alert.model && h("div.note", alert.model),
     ],
-    alert.changes.map((change, place) =>
+    changeList(alert.changes),
+  ];
+}
+
+/**
+ * Who did what to an alert, when and why, from the change at `first`.
+ * @param {Api["ChangeView"][]} changes
+ */
+export const changeList = (changes, first = 0) =>
+  changes
+    .map((change, place) =>
       h(
-        "div",
+        "div.change",
         when(change.at),
-        ` ${happened(change, alert.changes[place - 1])}`,
-        change.by && ` by ${change.by}`,
+        ` ${happened(change, changes[place - 1])}`,
+        change.by && [" by ", h("b", change.by)],
         h(
           "span.note",
-          [VERDICTS[change.verdict], change.note, WITHHELD[change.withheld]]
+          [
+            change.until && `until ${clock(change.until)}`,
+            VERDICTS[change.verdict],
+            change.note,
+            WITHHELD[change.withheld],
+          ]
             .filter(Boolean)
             .map((text) => ` · ${text}`),
         ),
       ),
-    ),
-  ];
-}
+    )
+    .slice(first);
 
 /**
  * @param {Api["ChangeView"]} change

@@ -43,6 +43,12 @@ function unbridged(course, trace) {
   return kind === "vital" ? broken(trace, expires_minutes, course) : trace;
 }
 
+/** A weight or another state that was given once has nothing to draw, but one dose has. */
+function hasCourse({ channel, times }) {
+  const { kind, treatment } = channelOf(channel);
+  return times.length > 1 || kind !== "state" || treatment;
+}
+
 /** @param {Stay} course */
 export function lanesOf(course) {
   const isKey = ({ channel }) => live.ward.key_channels.includes(channel);
@@ -51,11 +57,7 @@ export function lanesOf(course) {
     if (pressures.length < 2 || !pressures.includes(trace)) return channelLane(course, trace, 64);
     return trace === pressures[0] ? pressureLane(course, pressures) : [];
   });
-  // A weight or another state that was given once has no course to draw.
-  const others = course.channels.filter(
-    (trace) =>
-      !isKey(trace) && (trace.times.length > 1 || channelOf(trace.channel).kind !== "state"),
-  );
+  const others = course.channels.filter((trace) => !isKey(trace) && hasCourse(trace));
   return [
     ...Object.keys(course.risks).map((condition) => riskLane(course, condition)),
     ...key,
@@ -98,15 +100,24 @@ function guides({ channel, baseline }) {
 
 /** @param {Stay} course */
 function channelLane(course, trace, height) {
-  const { kind, words } = channelOf(trace.channel);
+  const { kind, words, treatment } = channelOf(trace.channel);
   const meanings = [...new Set(Object.values(words))];
+  // A line from one dose to the next would pass for an infusion.
+  const isDose = live.ward.treatments[trace.channel] === "dose";
+  const dots = treatment && { marker: { size: 9, symbol: "diamond", color: colour("trace") } };
   const look = {
     // A bar takes its width from its neighbours.
-    amount: trace.times.length > 1 && {
-      type: "bar",
-      marker: { color: colour("trace"), line: { color: colour("trace"), width: 1 } },
+    amount:
+      trace.times.length > 1
+        ? {
+            type: "bar",
+            marker: { color: colour("trace"), line: { color: colour("trace"), width: 1 } },
+          }
+        : dots,
+    state: {
+      line: { color: colour("trace"), width: 1.8, shape: "hv" },
+      ...((isDose || trace.times.length === 1) && { ...dots, mode: "markers" }),
     },
-    state: { line: { color: colour("trace"), width: 1.8, shape: "hv" } },
   }[kind];
   const ticks = {
     tickvals: meanings,

@@ -5,6 +5,7 @@ import { auditView } from "./audit.js";
 import { dischargedView } from "./discharged.js";
 import { loading } from "./dom.js";
 import { drawFrame } from "./frame.js";
+import { alertView } from "./linked.js";
 import { follow, live } from "./live.js";
 import { restoreScroll } from "./place.js";
 import { finishSignIn, signInView, tokenIn } from "./signin.js";
@@ -15,6 +16,7 @@ import { unavailable, wardView } from "./ward.js";
 
 const VIEWS = {
   "#/subject": subjectView,
+  "#/alert": alertView,
   "#/system": systemView,
   "#/discharged": dischargedView,
   "#/audit": auditView,

@@ -46,6 +46,12 @@ export function heading(course) {
         step(stay + 1, "later"),
       ],
     ),
+    stay < stays &&
+      h(
+        "p",
+        h("b", "This is an earlier stay. "),
+        h("a", { href: subjectAddress(subject) }, "Go to the newest"),
+      ),
   );
 }
 
@@ -108,7 +114,7 @@ export function latestValues(course) {
         [latest.text, arrow(latest)],
         unitOf(channel),
         [age(course, latest.time), ...marksOf(latest)].join(", "),
-        marksOf(latest),
+        !course.final && marksOf(latest),
       ),
     ),
   );

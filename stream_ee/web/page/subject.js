@@ -6,18 +6,28 @@ import { chart } from "./chart.js";
 import { conditionNames } from "./conditions.js";
 import { button, h, loading, section, show, toast } from "./dom.js";
 import { actionTable, markerTable, readingListing } from "./history.js";
+import { findAlert, focusLinked, withLinked } from "./linked.js";
 import { listing, repeat } from "./listing.js";
 import { canAct, live } from "./live.js";
 import { refusalListing } from "./refusals.js";
 import { buttons, circlesOf, heading, isThinned, latestValues, legendOf } from "./stay.js";
 import { voidSpan } from "./typing.js";
 import { faultCards, unchartedCard, verdictCard } from "./verdict.js";
+import { alertAddress } from "./words.js";
 
 const EVERY_MS = 1500;
+
+/** The newest hundred, and any older one that is still open. */
+async function alertsOf(subject) {
+  const { items, next } = await get("alerts", { subject, limit: 100 });
+  const older = next ? (await get("alerts", { subject, open: true, cursor: next })).items : [];
+  return [...items, ...older];
+}
 
 export function subjectView(main, parameters, signal) {
   const subject = parameters.get("name") ?? "";
   const query = { subject, stay: parameters.get("stay") };
+  const link = parameters.get("alert");
   const [head, cards, latest, circles, legend, tools, markers] = [
     "div.head",
     "div.verdicts",
@@ -58,8 +68,10 @@ export function subjectView(main, parameters, signal) {
 
   /** @type {Stay} */
   let course;
-  let began = {};
+  /** @type {Map<string, Api["AlertHistory"]>} */
+  let histories;
   let stale = true;
+  let arriving = Boolean(link);
   let period = {};
   let peaks = false;
 
@@ -74,16 +86,26 @@ export function subjectView(main, parameters, signal) {
   function draw() {
     if (!course) return;
     const own = (course.stay ?? 0) === course.stays ? live.tiles.get(subject) : undefined;
-    const tile = own && { ...own, alerts: own.alerts.map((a) => ({ ...a, began: began[a.id] })) };
+    const tile = own && {
+      ...own,
+      alerts: own.alerts.map((a) => ({ ...histories.get(a.id), ...a })),
+    };
     show(head, heading(course), buttons(course, tile));
-    show(
-      cards,
+    const all = [
       unchartedCard(tile),
       conditionNames().map((c) => verdictCard(course, tile, c)),
       faultCards(course, tile),
-    );
+    ]
+      .flat(2)
+      .filter(Boolean);
+    show(cards, link ? withLinked(all, histories.get(link)) : all);
     show(latest, latestValues(course));
     show(markers, markerTable(course));
+    // An open alert has its own card only once the subject's tile has come.
+    if (arriving && live.ready) {
+      arriving = false;
+      focusLinked(cards);
+    }
   }
 
   const refresh = repeat(
@@ -91,12 +113,20 @@ export function subjectView(main, parameters, signal) {
       if (!stale) return draw();
       stale = false;
       try {
+        const linked = link && (await findAlert(link));
+        if (signal.aborted) return;
+        // Two ids may have been merged, or two stays joined, since the link was sent.
+        if (
+          linked?.subject &&
+          (linked.subject !== subject || String(linked.stay ?? "") !== (query.stay ?? ""))
+        )
+          return location.replace(alertAddress(linked));
         const [fetched, alerts] = await Promise.all([
           get("stay", { ...query, ...period, peaks }),
-          get("alerts", { subject, limit: 100 }),
+          alertsOf(subject),
         ]);
         course = fetched;
-        began = Object.fromEntries(alerts.items.map((alert) => [alert.id, alert.began]));
+        histories = new Map([...alerts, linked].filter(Boolean).map((each) => [each.id, each]));
         body.hidden = false;
         draw();
         show(circles, circlesOf(course));
@@ -107,7 +137,7 @@ export function subjectView(main, parameters, signal) {
             course.time &&
             button("Void a span", () => voidSpan(course), { class: "slight" }),
         );
-        await plot.draw(course, alerts.items);
+        await plot.draw(course, alerts);
         // A very long stay's peaks are slow to find the first time, so they follow the first draw.
         if (!course.hindsight && !peaks) {
           peaks = stale = true;
@@ -129,7 +159,7 @@ export function subjectView(main, parameters, signal) {
   live.addEventListener(
     "subjects",
     (/** @type {CustomEvent} */ { detail }) => {
-      if (!detail.has(subject)) return;
+      if (!detail.has(subject)) return arriving && draw();
       stale = true;
       draw();
       if (!live.tiles.has(subject)) refresh();

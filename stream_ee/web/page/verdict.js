@@ -1,12 +1,15 @@
 // A condition's card: its level, why, and what can be done about it.
 
 import { acknowledge, markKnown, snooze } from "./actions.js";
+import { changeList } from "./alerts.js";
 import { verdictButtons } from "./answers.js";
-import { conditionLabel, isClinical } from "./conditions.js";
+import { conditionLabel, isClinical, isHidden } from "./conditions.js";
 import { button, h } from "./dom.js";
 import { levelWord, shape, shownLevel } from "./level.js";
 import { canAct, doubt, live, unanswered } from "./live.js";
 import { alertState, clock, label, percent, readable, sentence, whyNoPage } from "./words.js";
+
+const MOST_CHANGES = 3;
 
 /**
  * `tile` is there while the stay is open, and is newer than `course`.
@@ -14,6 +17,7 @@ import { alertState, clock, label, percent, readable, sentence, whyNoPage } from
  * @param {Tile} tile
  */
 export function verdictCard(course, tile, condition) {
+  if (course.final && !tile && !isHidden(condition)) return pastCard(course, condition);
   const { level, risk, score, note } = (tile ?? course).conditions[condition];
   const shown = shownLevel(tile ?? course, condition);
   const alert = tile?.alerts.find((each) => each.condition === condition);
@@ -29,6 +33,8 @@ export function verdictCard(course, tile, condition) {
         alert && unanswered(alert) && "unanswered",
       ],
       "aria-label": conditionLabel(condition),
+      "data-key": condition,
+      "data-alert": alert?.id,
       tabindex: -1,
     },
     h(
@@ -58,12 +64,7 @@ export function verdictCard(course, tile, condition) {
     shown === "low" && h("p", low),
     note && h("p", readable(note)),
     tile?.comfort_care && h("p", h("b", "Comfort care: nobody is paged.")),
-    known &&
-      h(
-        "p",
-        h("b", "Known, and not paging: "),
-        `${known.reason}${known.by ? ` (${known.by})` : ""}`,
-      ),
+    known && h("p", h("b", "Known, and not paging: "), known.reason, signed(known)),
     shown !== "hidden" && h("p.note.source", source),
     h(
       "footer",
@@ -76,6 +77,36 @@ export function verdictCard(course, tile, condition) {
         }),
     ),
   );
+}
+
+/**
+ * Nobody need hurry to a stay that is over, so it has no colour, and is told in the past.
+ * @param {Stay} course
+ */
+function pastCard(course, condition) {
+  const { level = "unknown", risk = null } = course.final[condition] ?? {};
+  const reasons = course.reasons[condition] ?? [];
+  return h(
+    "section.card.verdict.is-past",
+    { "aria-label": conditionLabel(condition), "data-key": condition, tabindex: -1 },
+    h("header", h("h2", conditionLabel(condition))),
+    h(
+      "p",
+      "The stay is over. ",
+      course.time && [
+        `At its last reading, ${clock(course.time)}, the level was `,
+        h("b", level),
+        risk == null ? "." : ` (risk ${percent(risk)}).`,
+      ],
+    ),
+    reasons.length > 0 && h("p.note", readable(reasons.join("; "))),
+  );
+}
+
+/** Who decided something, and when, as far as that is known. */
+export function signed({ by, at }) {
+  const parts = [by, at && clock(at)].filter(Boolean);
+  return parts.length > 0 && ` (${parts.join(", ")})`;
 }
 
 /** What a low level means, and where the level comes from. */
@@ -130,9 +161,16 @@ const timesOf = ({ onset, began = onset, raised }) =>
     ? `Raised ${clock(raised)}`
     : `Began ${clock(began)}, raised ${clock(raised)}`;
 
-/** @param {Alert} alert */
+/** The last few changes since it was raised, and always the last one that a person made. */
+function answersTo({ changes = [] }) {
+  const last = changes.findLastIndex(({ by }) => by);
+  const first = Math.min(changes.length - MOST_CHANGES, last < 0 ? Infinity : last);
+  return changeList(changes, Math.max(first, 1));
+}
+
+/** @param {Alert & Partial<Api["AlertHistory"]>} alert */
 export const answering = (alert) => [
-  h("span.state", `${timesOf(alert)}, `, h("b", alertState(alert))),
+  h("div.state", `${timesOf(alert)}, `, h("b", alertState(alert)), answersTo(alert)),
   canAct() &&
     !alert.known && [
       isClinical(alert.condition) && verdictButtons(alert),
@@ -145,13 +183,13 @@ export const answering = (alert) => [
     ],
 ];
 
-const card = (title, text, more) =>
+const card = (title, text, alert) =>
   h(
     "section.card.technical.is-fault",
-    { "aria-label": title, "data-key": title, tabindex: -1 },
+    { "aria-label": title, "data-key": title, "data-alert": alert?.id, tabindex: -1 },
     h("h2", shape("fault"), title),
     h("p", text),
-    more && h("footer", more),
+    alert && h("footer", answering(alert)),
   );
 
 /** @param {Alert} alert */
@@ -162,7 +200,7 @@ export const reasonsOf = (alert) =>
 export function unchartedCard(tile) {
   const alert = tile?.alerts.find((each) => each.condition === "uncharted");
   const advice = "No level or score uses it. Look it up at its source.";
-  return alert && card(conditionLabel("uncharted"), [reasonsOf(alert), advice], answering(alert));
+  return alert && card(conditionLabel("uncharted"), [reasonsOf(alert), advice], alert);
 }
 
 /**
@@ -182,14 +220,15 @@ export function faultCards(course, tile) {
       card(
         conditionLabel("no_data"),
         `At ${clock(quiet.raised)}: ${readable(quiet.reasons.join("; "))}.${quiet.latest ? ` Later: ${readable(quiet.latest.reasons.join("; "))}.` : ""}`,
-        answering(quiet),
+        quiet,
       ),
-    stuck.map(({ channel, text, stuck_since }) =>
-      card(
-        "Stuck sensor?",
-        `${label(channel)} has been exactly ${text} since ${clock(stuck_since)}. The risks still use it.`,
+    tile &&
+      stuck.map(({ channel, text, stuck_since }) =>
+        card(
+          "Stuck sensor?",
+          `${label(channel)} has been exactly ${text} since ${clock(stuck_since)}. The risks still use it.`,
+        ),
       ),
-    ),
     course.baseline_note && card("Baseline", sentence(course.baseline_note)),
   ];
 }

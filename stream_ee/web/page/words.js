@@ -123,6 +123,10 @@ export const count = (number, thing) => `${number} ${thing}${number === 1 ? "" :
 export const subjectAddress = (subject, stay) =>
   `#/subject?${new URLSearchParams({ name: subject, ...(stay && { stay }) })}`;
 
+/** @param {Alert} alert */
+export const alertAddress = ({ id, subject, stay }) =>
+  `${subjectAddress(subject, stay)}&alert=${id}`;
+
 /** @type {Record<Alert["verdict"], string>} */
 export const VERDICTS = {
   acting: "acting on it",

@@ -60,6 +60,7 @@ class ChangeView(BaseModel):
     at: Time
     by: str | None
     note: str
+    until: Time | None = Field(description="The end of the snooze that this change began.")
     withheld: Withheld | None = Field(description="Why nobody was notified.")
 
 
@@ -93,6 +94,7 @@ def _change_views(changes: Iterable[Change]) -> Iterator[ChangeView]:
             state=alert.state,
             tier=alert.tier,
             why_notice=alert.hold.why if alert.hold else None,
+            until=alert.due if alert.state == "snoozed" else None,
             # An alert keeps its verdict through a colleague's snooze, who did not give it.
             verdict=None if alert.verdict == earlier else alert.verdict,
         )

@@ -14,7 +14,7 @@ from stream_ee.models.columns import rating_columns
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.store.history import History
 from stream_ee.web.course import Course, Readings
-from stream_ee.web.views.assessment import AssessmentView, assessment_view
+from stream_ee.web.views.assessment import AssessmentView, ConditionView, Freshness, assessment_view
 from stream_ee.web.views.entropy import Circle, Signature, circles_of, signatures_of
 from stream_ee.web.views.series import MOST_POINTS, TimeSeries, run_edges, series
 from stream_ee.web.views.time import Time
@@ -42,6 +42,9 @@ class StayView(AssessmentView):
     stay: int | None
     stays: int
     discharged: bool
+    final: dict[Condition, ConditionView] | None = Field(
+        description="If the stay is over, how each condition stood at its last reading."
+    )
     bed: str | None
     unit: str | None
     age: float | None
@@ -82,6 +85,7 @@ def stay_view(
         stay=span.number or None,
         stays=course.stays,
         discharged=span.discharged,
+        final={} if course.is_over else None,
         bed=span.bed,
         unit=span.unit,
         markers=[
@@ -93,6 +97,8 @@ def stay_view(
     profile, newest, edges = pipeline.profile, readings.newest, run_edges(*readings.periods)
     (latest,) = pipeline.assess([newest.time], newest.features[np.newaxis])
     made = made.model_copy(update=dict(assessment_view(profile, latest, hidden, course.freshness)))
+    if course.is_over:
+        made.final = assessment_view(profile, latest, hidden, Freshness()).conditions
     bounds = {value.channel: value.bound for value in newest.values if value.bound}
     made.reasons = {
         condition: [reason.text for reason in pipeline.explain(newest.features, condition, bounds)]

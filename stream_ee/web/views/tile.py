@@ -45,6 +45,7 @@ class Rank(IntEnum):
 class KnownView(BaseModel):
     reason: str
     by: str | None
+    at: Time | None
 
 
 class RiskTrend(BaseModel):
@@ -124,7 +125,9 @@ def tile(
             for condition in alerting
             if condition not in hidden and (alert := backend.open_alert(subject.name, condition))
         ],
-        known={c: KnownView(reason=k.reason, by=k.by) for c, k in subject.state.known.items()},
+        known={
+            c: KnownView(reason=k.reason, by=k.by, at=k.at) for c, k in subject.state.known.items()
+        },
     )
     made.urgency = _urgency(made)
     return made
