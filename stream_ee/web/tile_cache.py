@@ -10,7 +10,7 @@ from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.time import Millis
 from stream_ee.web.backend import Backend
 from stream_ee.web.views.assessment import freshness_of
-from stream_ee.web.views.tile import tile
+from stream_ee.web.views.tile import next_change, tile
 
 _SLICE = 0.02
 """Seconds of work, after which readings get their turn on the event loop."""
@@ -25,7 +25,7 @@ class CachedTile(NamedTuple):
     unit: str | None
     json: str
     expires: Millis | None
-    """When its evidence becomes too old, so that it changes with no new event."""
+    """When it changes with no new event."""
 
 
 class TileCache:
@@ -87,7 +87,7 @@ class TileCache:
             freshness = freshness_of(self._backend, subject)
             made = tile(self._backend, subject, self._hidden, freshness)
             tiles[name] = CachedTile(
-                made.urgency, made.unit, made.model_dump_json(), freshness.expires
+                made.urgency, made.unit, made.model_dump_json(), next_change(made, freshness)
             )
         else:
             tiles.pop(name, None)

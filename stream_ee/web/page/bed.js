@@ -2,8 +2,11 @@
 
 import { acknowledge } from "./actions.js";
 import { button, h } from "./dom.js";
-import { shape } from "./level.js";
+import { isLarge } from "./fit.js";
 import { canAct, now, unanswered } from "./live.js";
+import { toneOfTile } from "./rank.js";
+import { faultLine, waitingMark } from "./tile.js";
+import { criticalValues } from "./values.js";
 import { alertState, duration, readable, shortName, unitOf } from "./words.js";
 
 const MOST_VALUES = 6;
@@ -16,32 +19,26 @@ export function asTile(bed) {
   return { ...bed, key: `bed/${bed.id}`, subject: "", alerts, critical };
 }
 
-export function bedElement(tile, small, place) {
-  const { alert, critical } = tile;
+export function bedElement(tile, form, place, number) {
+  const { alert } = tile;
   const waits = alert && unanswered(alert);
-  const classes = [critical.length ? "tone-alert" : "tone-fault", small && "small"];
+  const criticals = criticalValues(tile);
   return h(
     "section.tile.unmonitored",
     {
-      class: [...classes, waits && "unanswered"],
+      class: [form, `tone-${toneOfTile(tile)}`, waits && "unanswered"],
       "aria-label": `${place}, not monitored`,
-      title: small && `${readable(tile.cause)}. ${tile.advice}.`,
     },
     h(
       "div.who",
+      number && h("span.place", number),
       h("strong", h("bdi", place)),
-      !small && h("span.flag", alert && alertState(alert)),
+      isLarge(form) ? h("span.flag", alert && alertState(alert)) : waits && waitingMark(),
     ),
-    h("div.fault", shape("fault"), h("span", headline(tile))),
-    small
-      ? critical.length > 0 &&
-          h(
-            "div.criticals",
-            critical.map((v) =>
-              h("b", `${shortName(v.channel)} ${v.text}`, h("span.spoken", " critical")),
-            ),
-          )
-      : [values(tile), h("p", explanation(tile))],
+    form === "lead" && criticals && h("div.headline", criticals),
+    faultLine(headline(tile)),
+    isLarge(form) ? values(tile) : criticals,
+    h("p", explanation(tile)),
     alert &&
       alert.state !== "acknowledged" &&
       canAct() &&

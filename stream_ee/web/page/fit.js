@@ -1,38 +1,58 @@
-// Makes the tiles as large as they can be while the whole ward is on the screen.
+// Shares the screen among the tiles: the more a subject needs someone, the more of it they get.
 
-// In ems, with their gaps. A full tile among small ones takes eight of their cells.
-const FULL = { width: 19, height: 19, gap: 0.3 };
-const SMALL = { width: 9.4, height: 4.2, gap: 0.05, perFull: 8 };
+import { groupOf } from "./rank.js";
+
+/** The forms of a tile, from the largest. Each has a band of the screen. */
+export const FORMS = ["lead", "full", "small", "brief", "bare"];
+export const isLarge = (form) => form === "lead" || form === "full";
+
+const LEADS = 3;
+/** The steps by which a crowded ward gives up room: a group, and its new form. */
+const SAVINGS = [
+  ["calm", "bare"],
+  ["lesser", "small"],
+  ["notice", "small"],
+  ["lesser", "brief"],
+  ["urgent", "small"],
+  ["notice", "brief"],
+];
+/** How many of each form take the room of one full tile. */
+const PER_FULL = { full: 1, small: 4, brief: 10, bare: 25 };
+const ALWAYS_IN_FULL = 12;
+const FULL_PX = { width: 282, height: 320 };
+const LEAD_PX = 400;
 const FOOTER_PX = 44;
-const SMALLEST_PX = 12;
-const PHONE = { px: 16, narrowerThan: 700 };
+const SIZES_PX = [12, 13, 14, 15, 16, 17, 18, 20, 22, 24, 28, 32];
 
-export function fit(grid, full, small) {
-  const cell = small ? SMALL : FULL;
-  const { px, rows, height } = size(grid, full, small, cell);
-  // More channels, a long bed or a fault's line make tiles taller than usual.
-  if (px > SMALLEST_PX && grid.offsetHeight > height) {
-    size(grid, full, small, { ...cell, height: grid.offsetHeight / rows / px + cell.gap });
+const heightFor = (wall) => innerHeight - wall.getBoundingClientRect().top - scrollY - FOOTER_PX;
+
+/** Each tile's form. `tiles` come most urgent first. */
+export function formsOf(wall, tiles, { allInFull, withLeads }) {
+  const leads = tiles.slice(0, withLeads ? LEADS : 0).filter((tile) => groupOf(tile) === "urgent");
+  const columns = Math.max(Math.floor(wall.clientWidth / FULL_PX.width), 1);
+  const rows = (heightFor(wall) - (leads.length && LEAD_PX)) / FULL_PX.height;
+  const saved = {};
+  const formOf = (tile) => (leads.includes(tile) ? "lead" : (saved[groupOf(tile)] ?? "full"));
+  const rowsOf = (form) => {
+    const needed = tiles.filter((tile) => formOf(tile) === form).length / PER_FULL[form] / columns;
+    return form === "full" ? Math.ceil(needed) : needed;
+  };
+  for (const [group, form] of allInFull || tiles.length <= ALWAYS_IN_FULL ? [] : SAVINGS) {
+    if (Object.keys(PER_FULL).reduce((sum, each) => sum + rowsOf(each), 0) <= rows) break;
+    saved[group] = form;
   }
+  return new Map(tiles.map((tile) => [tile, formOf(tile)]));
 }
 
-function size(grid, full, small, cell) {
-  const { top, width } = grid.getBoundingClientRect();
-  const height = innerHeight - top - scrollY - FOOTER_PX;
-  const cells = small ? small + SMALL.perFull * full : Math.max(full, 3);
-  // Where not everything fits, the page scrolls, and the most urgent are still at the top.
-  const smallest = small || width >= PHONE.narrowerThan ? SMALLEST_PX : PHONE.px;
-  const most = Math.max(small ? 2 : 1, Math.floor(width / (smallest * cell.width)));
-  let best = { columns: most, px: Math.min(smallest, width / cell.width) };
-  for (let columns = small ? 2 : 1; columns <= most; columns++) {
-    const px = Math.min(
-      width / (columns * cell.width),
-      height / (Math.ceil(cells / columns) * cell.height),
-    );
-    if (px > best.px) best = { columns, px };
-  }
-  grid.classList.toggle("compact", small > 0);
-  grid.style.setProperty("--columns", best.columns);
-  grid.style.setProperty("--em", `${best.px.toFixed(1)}px`);
-  return { px: best.px, rows: Math.ceil(cells / best.columns), height };
+/** Makes the tiles as large as they can be. What does not fit at the smallest size scrolls. */
+export function fit(wall) {
+  const height = heightFor(wall);
+  const fits = (step) => {
+    wall.dataset.step = step;
+    wall.style.setProperty("--em", `${SIZES_PX[step]}px`);
+    return wall.offsetHeight <= height;
+  };
+  let step = Number(wall.dataset.step ?? 0);
+  while (step + 1 < SIZES_PX.length && fits(step + 1)) step++;
+  while (!fits(step) && step > 0) step--;
 }

@@ -17,6 +17,10 @@ const WORDS = {
 export const shape = (level) => h("span.shape", { class: `is-${level}`, "aria-hidden": "true" });
 export const levelWord = (level) => h("span.level", shape(level), WORDS[level]);
 
+/** Red is kept for deterioration, so that no other page is as loud. */
+export const toneFor = (level, condition) =>
+  level === "alert" && condition !== "deterioration" ? "page" : level;
+
 /** @param {Alert} alert */
 export const toneOf = ({ condition, tier }) =>
   !isClinical(condition) ? "fault" : tier === "notice" ? "notice" : "alert";

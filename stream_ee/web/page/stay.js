@@ -6,8 +6,8 @@ import { circleFigure } from "./circle.js";
 import { showsKdigo } from "./conditions.js";
 import { button, h, toast } from "./dom.js";
 import { canAct, live } from "./live.js";
-import { arrow, marksOf } from "./tile.js";
 import { enterReading } from "./typing.js";
+import { arrow, marksOf } from "./values.js";
 import {
   age,
   channelOf,

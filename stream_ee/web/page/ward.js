@@ -4,20 +4,19 @@ import { showAbsent } from "./absent.js";
 import { admit } from "./actions.js";
 import { noteMoves } from "./answers.js";
 import { asTile, bedElement } from "./bed.js";
-import { conditionNames, isClinical } from "./conditions.js";
 import { button, h, loading, patch, rememberFocus, show } from "./dom.js";
-import { fit } from "./fit.js";
-import { shape, shownLevel } from "./level.js";
+import { FORMS, fit, formsOf, isLarge } from "./fit.js";
+import { showKey } from "./key.js";
+import { shape } from "./level.js";
 import { canAct, doubt, live, showUnit, unanswered, unitKey, wardBeds, wardTiles } from "./live.js";
 import { recall, remember } from "./place.js";
+import { COUNTED, wordFor } from "./rank.js";
 import { findTiles, wordsOf } from "./search.js";
 import { tileElement } from "./tile.js";
 import { placeOf, unitChooser } from "./units.js";
 import { count } from "./words.js";
 
 const MOST_SHOWN = 500;
-const MOST_IN_FULL = 24;
-const MOST_IN_FULL_IF_CROWDED = 6;
 const AGES_EVERY_MS = 15_000;
 const ALL_IN_FULL = "stream-ee-all-in-full";
 
@@ -32,7 +31,11 @@ export function wardView(main, parameters, signal) {
   showUnit(parameters.get("unit"));
   let mixed = false;
   const elements = new Map();
-  const [summary, tools, grid, after] = [h("p.summary"), h("span.tools"), h("div.grid"), h("div")];
+  const [summary, tools, after] = [h("p.summary"), h("span.tools"), h("div")];
+  const wall = h(
+    "div.wall",
+    FORMS.map((form) => h("div", { class: `band ${form}-band` })),
+  );
   const [filtered, absent] = [h("p.filtered"), h("div")];
   const search = h("input", {
     type: "search",
@@ -42,7 +45,7 @@ export function wardView(main, parameters, signal) {
     oninput: () => find(search.value),
   });
   const bar = h("div.bar", summary, search, tools);
-  main.append(h("h1.spoken", "Ward"), bar, filtered, grid, absent, after);
+  main.append(h("h1.spoken", "Ward"), bar, filtered, wall, absent, after);
 
   function find(text) {
     search.value = text;
@@ -62,23 +65,20 @@ export function wardView(main, parameters, signal) {
     // Text left in the search must never hide an alert that waits for a person.
     const wanted = all.filter((tile) => found.has(tile) || tile.alerts.some(unanswered));
     const tiles = wanted.slice(0, MOST_SHOWN);
-    const crowded = found.size > MOST_IN_FULL;
-    const compact = crowded && !localStorage.getItem(ALL_IN_FULL);
-    const full = new Set(
-      compact
-        ? [(tile) => !tile.key && hasAlert(tile), (tile) => tile.key].flatMap((test) =>
-            tiles.filter(test).slice(0, MOST_IN_FULL_IF_CROWDED),
-          )
-        : tiles.filter((tile) => found.has(tile)),
+    const allInFull = Boolean(localStorage.getItem(ALL_IN_FULL));
+    const forms = formsOf(
+      wall,
+      tiles.filter((tile) => found.has(tile)),
+      { allInFull, withLeads: !words.length },
     );
     const refocus = rememberFocus();
     place(
-      tiles.map((tile) => {
+      tiles.map((tile, index) => {
         const [key, element] = tile.key ? [tile.key, bedElement] : [tile.subject, tileElement];
-        const old = elements.get(key);
-        const same = old?.classList.contains("small") === !full.has(tile);
+        const [old, form] = [elements.get(key), forms.get(tile) ?? "small"];
+        const same = form !== "lead" && old?.classList.contains(form);
         if (same && changed && !changed.has(key) && !tile.key) return [key, old];
-        const fresh = element(tile, !full.has(tile), placeOf(tile, mixed));
+        const fresh = element(tile, form, placeOf(tile, mixed), form === "lead" ? index + 1 : null);
         if (old) patch(old, fresh);
         return [key, old ?? fresh];
       }),
@@ -88,7 +88,9 @@ export function wardView(main, parameters, signal) {
     show(
       tools,
       unitChooser(),
-      crowded && button("All in full", toggleFull, { "aria-pressed": String(!compact) }),
+      (allInFull || [...forms.values()].some((form) => !isLarge(form))) &&
+        button("All in full", toggleFull, { "aria-pressed": String(allInFull) }),
+      button("Key", showKey),
       canAct() && button("Admit", () => admit()),
     );
     const others = wanted.length - found.size;
@@ -100,7 +102,7 @@ export function wardView(main, parameters, signal) {
         button("Show everyone", () => find(""), { class: "slight" }),
       ],
     );
-    fit(grid, full.size, tiles.length - full.size);
+    fit(wall);
     if (live.ready) showAbsent(absent, search.value, found.size);
     show(
       after,
@@ -115,10 +117,14 @@ export function wardView(main, parameters, signal) {
     const kept = new Map(wanted);
     for (const [name, element] of elements) if (!kept.has(name)) element.remove();
     elements.clear();
-    wanted.forEach(([name, element], place) => {
-      elements.set(name, element);
-      if (grid.children[place] !== element)
-        grid.insertBefore(element, grid.children[place] ?? null);
+    for (const [name, element] of wanted) elements.set(name, element);
+    FORMS.forEach((form, index) => {
+      const band = wall.children[index];
+      const own = [...elements.values()].filter((element) => element.classList.contains(form));
+      own.forEach((element, place) => {
+        if (band.children[place] !== element)
+          band.insertBefore(element, band.children[place] ?? null);
+      });
     });
   }
 
@@ -139,23 +145,14 @@ export function wardView(main, parameters, signal) {
   draw();
 }
 
-const hasAlert = (tile) => tile.alerts.some((alert) => isClinical(alert.condition) && !alert.known);
-
+/** Each subject is counted once, by its tile's rank. */
 function tally(tiles, beds) {
-  const at = (level) => (tile) => conditionNames().some((c) => shownLevel(tile, c) === level);
-  const groups = [
-    ["alert", "alert", at("alert")],
-    ["notice", "notice", (tile) => at("notice")(tile) && !at("alert")(tile)],
-    ["watch", "watch", (tile) => at("watch")(tile) && !at("alert")(tile) && !at("notice")(tile)],
-    ["fault", "no data", (tile) => tile.alerts.some((alert) => alert.condition === "no_data")],
-    ["fault", "not monitored", (tile) => !tile.monitored],
-    ["unknown", "unknown", at("unknown")],
-  ];
+  const words = tiles.map((tile) => (tile.monitored ? wordFor(tile) : "not monitored"));
   return [
     h("b", count(tiles.length, "subject")),
-    groups.map(([level, word, test]) => {
-      const number = tiles.filter(test).length;
-      return number > 0 && h("span", { class: `is-${level}` }, shape(level), `${number} ${word}`);
+    Object.entries(COUNTED).map(([word, tone]) => {
+      const number = words.filter((each) => each === word).length;
+      return number > 0 && h("span", { class: `is-${tone}` }, shape(tone), `${number} ${word}`);
     }),
     beds.length > 0 &&
       h("span.is-fault", shape("fault"), `${count(beds.length, "bed")} not monitored`),

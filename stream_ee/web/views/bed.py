@@ -7,11 +7,8 @@ from stream_ee.engine.alert import Alert
 from stream_ee.engine.sending_bed import HeldValue
 from stream_ee.events.problem import is_critical
 from stream_ee.web.views.alert import AlertView, alert_view
-from stream_ee.web.views.tile import Rank
 from stream_ee.web.views.time import Time
-
-_PER_RANK = 100**4
-"""A subject's urgency is its rank, and then four signs of two digits each."""
+from stream_ee.web.views.urgency import Rank, top_of
 
 
 class BedValue(BaseModel):
@@ -25,6 +22,7 @@ class BedTile(BaseModel):
     id: str
     bed: str | None
     unit: str | None
+    rank: Rank
     urgency: int = Field(description="As in a `Tile`. The bed comes first within its rank.")
     cause: str
     advice: str
@@ -39,14 +37,15 @@ def bed_tile(profile: Profile, alert: Alert) -> BedTile:
     critical = [(name, value) for name, (value, _) in bed.critical.items()]
     latest = [(name, bed.values[name]) for name in profile.channels if name in bed.values]
     view = None if alert.state == "pending" else alert_view(alert, ())
-    rank = Rank.NO_DATA
+    rank: Rank = "no_data"
     if critical:
-        rank = Rank.DETERIORATION if view and view.unanswered else Rank.CRITICAL_VALUE
+        rank = "deterioration" if view and view.unanswered else "critical_value"
     return BedTile(
         id=alert.id,
         bed=alert.bed,
         unit=alert.unit,
-        urgency=(rank + 1) * _PER_RANK - 1,
+        rank=rank,
+        urgency=top_of(rank),
         cause=bed.cause,
         advice=bed.advice,
         sending=bed.heard is not None,

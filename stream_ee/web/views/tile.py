@@ -2,44 +2,29 @@
 
 import math
 from collections.abc import Collection, Iterator
-from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from stream_ee.clinical.clock import now
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Stay
-from stream_ee.clinical.time import DAY, Millis
+from stream_ee.clinical.time import DAY, HOUR, Millis
 from stream_ee.engine.subject import Subject
 from stream_ee.features.feature_state import FeatureState
 from stream_ee.web.backend import Backend
 from stream_ee.web.views.alert import AlertView, alert_view
 from stream_ee.web.views.assessment import AssessmentView, Freshness, assessment_view, is_silent
 from stream_ee.web.views.time import Time
+from stream_ee.web.views.urgency import Rank, rank_of, urgency_of
 from stream_ee.web.views.value import LatestValue, key_channels, last_measured, latest_value
 
 TREND_STEPS = 18
 _FEWEST_VALUES = 4
 _VALUES_BACK = 2 * DAY
-
-
-class Rank(IntEnum):
-    """The ward's order, from the bottom up. A subject takes the highest rank that applies."""
-
-    LOW = 0
-    UNKNOWN = 1
-    STUCK_SENSOR = 2
-    KNOWN = 3
-    WATCH = 4
-    NOTICE = 5
-    NO_DATA = 6
-    CRITICAL_VALUE = 7
-    ALERT = 8
-    UNANSWERED_ALERT = 9
-    DETERIORATION = 10
-    UNANSWERED_DETERIORATION = 11
+_OLD = 2 * HOUR
 
 
 class KnownView(BaseModel):
@@ -67,6 +52,7 @@ class Tile(AssessmentView):
     stay: int | None
     bed: str | None
     unit: str | None
+    rank: Rank = Field(description="What puts it where it is in the ward's order.")
     urgency: int = Field(description="The ward is sorted by this, the highest first.")
     silent: bool = Field(description="Every channel is overdue.")
     monitored: bool = Field(description="False while no worker of a cluster is known to score it.")
@@ -107,6 +93,7 @@ def tile(
         stay=span.number if span else None,
         bed=span.bed if span else None,
         unit=subject.unit,
+        rank="low",
         urgency=0,
         silent=is_silent(subject),
         monitored=backend.is_monitored(subject.name),
@@ -129,8 +116,22 @@ def tile(
             c: KnownView(reason=k.reason, by=k.by, at=k.at) for c, k in subject.state.known.items()
         },
     )
-    made.urgency = _urgency(made)
+    moment = now()
+    for value in made.values:
+        value.old = _turns_old(made, value) <= moment
+    made.rank = rank_of(made)
+    made.urgency = urgency_of(made)
     return made
+
+
+def next_change(tile: Tile, freshness: Freshness) -> Millis | None:
+    """When a value or the evidence will be too old, so that the tile changes with no new event."""
+    times = [freshness.expires, *(_turns_old(tile, each) for each in tile.values if not each.old)]
+    return min(filter(None, times), default=None)
+
+
+def _turns_old(tile: Tile, value: LatestValue) -> Millis:
+    return value.time + _OLD + (tile.as_of or 0) - (tile.time or 0)
 
 
 def _trend(
@@ -159,54 +160,6 @@ def _values(
             value = latest_value(profile, stay, name, time, name in doubted)
             if always or value.critical:
                 yield value
-
-
-def _urgency(tile: Tile) -> int:
-    """The rank, and then the signs of danger that order equal ranks, as two digits each."""
-    rank = _rank(tile)
-    views = (view for name, view in tile.conditions.items() if name not in tile.known)
-    risks = [view.risk or (view.score or 0) / 10 for view in views]
-    danger = [
-        sum(value.critical for value in tile.values),
-        tile.news2 or 0,
-        sum(alert.condition in tile.conditions and not alert.known for alert in tile.alerts),
-        int(100 * max(risks, default=0)),
-    ]
-    urgency = int(rank)
-    for sign in danger:
-        # Calm subjects stay in order of bed, so that their tiles do not move with each reading.
-        urgency = 100 * urgency + (min(sign, 99) if rank >= Rank.WATCH else 0)
-    return urgency
-
-
-def _rank(tile: Tile) -> Rank:
-    if tile.comfort_care:
-        return Rank.KNOWN
-    alerts = {alert.condition: alert for alert in tile.alerts}
-    ranks = [Rank.NO_DATA if "no_data" in alerts or not tile.monitored else Rank.LOW]
-    if uncharted := alerts.get("uncharted"):
-        ranks.append(Rank.UNANSWERED_ALERT if uncharted.unanswered else Rank.CRITICAL_VALUE)
-    ranks += [Rank.STUCK_SENSOR for value in tile.values if value.stuck_since is not None]
-    if "deterioration" not in tile.known:
-        ranks += [Rank.CRITICAL_VALUE for value in tile.values if value.critical]
-    for condition, view in tile.conditions.items():
-        # An open alert outlasts its level: a risk that dips, or data that stops, is no recovery.
-        alert = alerts.get(condition)
-        level = "alert" if alert else view.level
-        unanswered = alert is not None and alert.unanswered
-        if level == "unknown":
-            ranks.append(Rank.UNKNOWN)
-        elif level in ("watch", "alert") and condition in tile.known:
-            ranks.append(Rank.KNOWN)
-        elif level == "watch":
-            ranks.append(Rank.WATCH)
-        elif alert and alert.tier == "notice":
-            ranks.append(Rank.NOTICE)
-        elif level == "alert" and condition == "deterioration":
-            ranks.append(Rank.UNANSWERED_DETERIORATION if unanswered else Rank.DETERIORATION)
-        elif level == "alert":
-            ranks.append(Rank.UNANSWERED_ALERT if unanswered else Rank.ALERT)
-    return max(ranks)
 
 
 def _rounded(value: float) -> float | None:
