@@ -17,7 +17,7 @@ const SAVINGS = [
   ["notice", "brief"],
 ];
 /** How many of each form take the room of one full tile. */
-const PER_FULL = { full: 1, small: 4, brief: 10, bare: 25 };
+const PER_FULL = { full: 1, small: 5, brief: 10, bare: 25 };
 const ALWAYS_IN_FULL = 12;
 const FULL_PX = { width: 282, height: 320 };
 const LEAD_PX = 400;
@@ -26,9 +26,9 @@ const SIZES_PX = [12, 13, 14, 15, 16, 17, 18, 20, 22, 24, 28, 32];
 
 const heightFor = (wall) => innerHeight - wall.getBoundingClientRect().top - scrollY - FOOTER_PX;
 
-/** Each tile's form. `tiles` come most urgent first. */
-export function formsOf(wall, tiles, { allInFull, withLeads }) {
-  const leads = tiles.slice(0, withLeads ? LEADS : 0).filter((tile) => groupOf(tile) === "urgent");
+/** Each tile's form. `tiles` come most urgent first. Those that a search found keep their names. */
+export function formsOf(wall, tiles, { allInFull, searching }) {
+  const leads = tiles.slice(0, searching ? 0 : LEADS).filter((tile) => groupOf(tile) === "urgent");
   const columns = Math.max(Math.floor(wall.clientWidth / FULL_PX.width), 1);
   const rows = (heightFor(wall) - (leads.length && LEAD_PX)) / FULL_PX.height;
   const saved = {};
@@ -39,7 +39,7 @@ export function formsOf(wall, tiles, { allInFull, withLeads }) {
   };
   for (const [group, form] of allInFull || tiles.length <= ALWAYS_IN_FULL ? [] : SAVINGS) {
     if (Object.keys(PER_FULL).reduce((sum, each) => sum + rowsOf(each), 0) <= rows) break;
-    saved[group] = form;
+    saved[group] = searching ? "small" : form;
   }
   return new Map(tiles.map((tile) => [tile, formOf(tile)]));
 }

@@ -28,10 +28,13 @@ const signs = () => [
   ],
   [
     level("unknown"),
-    "No level can be given, most often for want of recent values. It does not mean well.",
+    "No level can be given, most often for want of recent values. The subject may be ill.",
   ],
   [level("low"), "No sign of the condition in recent readings."],
-  [h("span.is-low", shape("low"), "Bed"), "On a crowded ward: every level is low."],
+  [
+    h("div.tile.bare", h("div.who", shape("low"), h("strong", "Bed"))),
+    "On a crowded ward: every level is low.",
+  ],
   live.ward.hidden.length > 0 && [
     level("hidden"),
     "In shadow mode: recorded, but not shown, and it pages nobody.",
@@ -39,8 +42,8 @@ const signs = () => [
   [h("b", "118↑"), "Outside the usual range."],
   [h("span.criticals", h("b", "62")), "Critical: beyond a deterioration rule's limit."],
   [
-    h("span.criticals", h("b.old", "72", h("small", " 9 h ago"))),
-    "Critical when it was last measured, which is long ago.",
+    h("span.criticals", h("b.old", "72", h("small", " (9 h ago)"))),
+    "Critical when last measured, over 2 hours ago.",
   ],
   [value("doubted", "22?"), "It looks like a sensor's fault, so no model uses it."],
   [value("expired", "37.0"), "Too old to count."],

@@ -83,7 +83,8 @@ function reasonOf(alert) {
  */
 function rule(tile, condition, level, why) {
   const onVasopressors = tile.conditions[condition].note.includes("vasopressors");
-  const reason = reasonOf(alertOf(tile, condition)) ?? (onVasopressors && "On vasopressors");
+  const reason =
+    reasonOf(alertOf(tile, condition)) ?? tile.reason ?? (onVasopressors && "On vasopressors");
   return h(
     "div.risk.rule",
     { class: classesOf(tile, condition, level) },
@@ -93,11 +94,11 @@ function rule(tile, condition, level, why) {
   );
 }
 
-/** Only the conditions that have something to say. */
-export function riskChips(tile, silent = ["low", "hidden"]) {
+/** A condition whose level is among `unsaid` has no chip. */
+export function riskChips(tile, unsaid) {
   const chips = conditionNames()
     .map((condition) => [condition, shownLevel(tile, condition)])
-    .filter(([, level]) => !silent.includes(level))
+    .filter(([, level]) => !unsaid.includes(level))
     .map(([condition, level]) => chip(tile, condition, level));
   return chips.length > 0 && h("div.risks", chips);
 }

@@ -5,20 +5,13 @@ import { conditionLabel, isClinical, showsKdigo } from "./conditions.js";
 import { h } from "./dom.js";
 import { entropyTrend } from "./entropy.js";
 import { isLarge } from "./fit.js";
+import { gistOf, whyPaged } from "./headline.js";
 import { shape } from "./level.js";
 import { canAct, live, unanswered } from "./live.js";
 import { toneOfTile, wordFor } from "./rank.js";
 import { alertOf, riskChips, riskRows } from "./risks.js";
 import { criticalValues, latestValues } from "./values.js";
-import {
-  age,
-  alertState,
-  olderVitals,
-  readable,
-  sentence,
-  shortName,
-  subjectAddress,
-} from "./words.js";
+import { age, alertState, olderVitals, readable, shortName, subjectAddress } from "./words.js";
 
 const ROOM_FOR_A_TITLE = 11;
 
@@ -26,13 +19,8 @@ const ROOM_FOR_A_TITLE = 11;
 const PARTS = {
   lead: (tile) => [headline(tile), h("div.details", details(tile))],
   full: details,
-  small: (tile) =>
-    h(
-      "div.signs",
-      signs(tile),
-      !criticalValues(tile) && h("span.gist", gistOf(leadingAlert(tile))),
-    ),
-  brief: (tile) => h("div.signs", signs(tile)),
+  small: signs,
+  brief: signs,
   bare: (tile) => h("span.spoken", wordFor(tile)),
 };
 
@@ -61,8 +49,11 @@ export function tileElement(tile, form, place, number) {
         },
         h("bdi", title),
       ),
-      large ? h("span.flag", flag(tile)) : waits && waitingMark(),
-      name && h("span", { class: large || form === "small" ? "name" : "spoken" }, h("bdi", name)),
+      h(
+        "span.about",
+        large ? h("span.flag", flag(tile)) : waits && waitingMark(),
+        name && h("span", { class: large || form === "small" ? "name" : "spoken" }, h("bdi", name)),
+      ),
     ),
     PARTS[form](tile),
   );
@@ -97,51 +88,29 @@ function details(tile) {
 function signs(tile) {
   // With no data, the cause says more than an "unknown" for each condition.
   const isDark = alertOf(tile, "no_data") || !tile.monitored;
-  return [
+  const unsaid = ["hidden", tile.rank !== "low" && "low", isDark && "unknown"];
+  return h(
+    "div.signs",
     tile.comfort_care && h("div.comfort", "Comfort care"),
-    riskChips(tile, isDark ? ["low", "hidden", "unknown"] : undefined),
-    criticalValues(tile),
+    criticalValues(tile) || (tile.rank.includes("deterioration") && h("b.gist", whyPaged(tile))),
+    riskChips(tile, unsaid),
     technical(tile).map(faultLine),
-  ];
+  );
 }
 
 export const faultLine = (text) => h("div.fault", shape("fault"), h("span", text));
 
 /**
- * Why it is on top, in a few words. Values that are critical now say more than an alert's reason,
- * which may be hours old.
+ * A value that is critical now says more than any alert.
  * @param {Tile} tile
  */
 function headline(tile) {
-  const alert = leadingAlert(tile);
-  if (hasCriticalNow(tile)) return h("div.headline", criticalValues(tile));
-  if (!alert) return h("div.headline", technical(tile)[0]?.split(/[,;:] /)[0]);
-  const named = alert.condition !== "deterioration" && conditionLabel(alert.condition);
-  const opening = named || (tile.rank.includes("earlier") && "Earlier");
-  return h("div.headline", sentence([opening, gistOf(alert)].filter(Boolean).join(": ")));
+  const isCritical = tile.values.some((value) => value.critical && !value.old);
+  return h(
+    "div.headline",
+    isCritical ? criticalValues(tile) : (whyPaged(tile) ?? gistOf(technical(tile)[0])),
+  );
 }
-
-const hasCriticalNow = (tile) => tile.values.some((value) => value.critical && !value.old);
-
-/**
- * The page that gives the tile its rank.
- * @param {Tile} tile
- */
-function leadingAlert(tile) {
-  if (tile.rank.includes("deterioration")) return alertOf(tile, "deterioration");
-  const pages = tile.alerts.filter((alert) => alert.tier === "page" && !alert.known);
-  const clinical = pages.filter((alert) => alert.condition !== "no_data");
-  return clinical.find(unanswered) ?? clinical[0];
-}
-
-/**
- * The first words of an alert's first reason. A fault has a line of its own.
- * @param {Alert} alert
- */
-const gistOf = (alert) =>
-  alert &&
-  isClinical(alert.condition) &&
-  (alert.latest ?? alert).reasons[0]?.split(/[,;:] | \(/)[0];
 
 /**
  * For one page at a time, deterioration first, so that a tile's height stays within bounds.

@@ -94,7 +94,7 @@ export function criticalValues(tile) {
           { class: value.old && "old" },
           words(value),
           h("span.spoken", " critical"),
-          value.old && h("small", ` ${age(tile, value.time)} ago`),
+          value.old && h("small", ` (${age(tile, value.time)} ago)`),
         ),
       ),
     )

@@ -69,7 +69,7 @@ export function wardView(main, parameters, signal) {
     const forms = formsOf(
       wall,
       tiles.filter((tile) => found.has(tile)),
-      { allInFull, withLeads: !words.length },
+      { allInFull, searching: words.length > 0 },
     );
     const refocus = rememberFocus();
     place(

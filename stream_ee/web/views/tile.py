@@ -61,6 +61,7 @@ class Tile(AssessmentView):
     values: list[LatestValue] = Field(
         description="Vital signs, the profile's own channels, and any other critical value."
     )
+    reason: str | None = Field(description="Why deterioration is now at `watch` or `alert`.")
     alerts: list[AlertView] = Field(description="Those that are open.")
     known: dict[Condition, KnownView]
 
@@ -107,6 +108,7 @@ def tile(
         ),
         windowed_entropy=_entropy_trend(windows) if profile.ee_window else None,
         values=values,
+        reason=None,
         alerts=[
             alert_view(alert, backend.shadow)
             for condition in alerting
@@ -116,6 +118,11 @@ def tile(
             c: KnownView(reason=k.reason, by=k.by, at=k.at) for c, k in subject.state.known.items()
         },
     )
+    level = made.conditions["deterioration"].level if "deterioration" in made.conditions else None
+    if level in ("watch", "alert") and subject.view.features is not None:
+        bounds = {value.channel: value.bound for value in values if value.bound}
+        reasons = backend.pipeline.explain(subject.view.features, "deterioration", bounds)
+        made.reason = reasons[0].text if reasons else None
     moment = now()
     for value in made.values:
         value.old = _turns_old(made, value) <= moment
