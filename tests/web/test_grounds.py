@@ -84,5 +84,8 @@ def test_a_tile_says_why_and_gives_the_age_of_its_vital_signs(site, sign_in):
     for name in "antibiotic", "pulse":
         tile = page.locator(f".tile[title={name}]")
         expect(tile.locator(".last")).to_have_text("vitals 6 h ago")
-        expect(tile.locator(".rule .why")).to_have_text("vitals due")
+        expect(tile.locator(".rule .why")).to_have_text(
+            "vitals due: Low needs 2 of heart rate, SpO₂, blood pressure, respiration "
+            "from the last 5 h"
+        )
     expect(page.locator(".tile[title=round] .last")).not_to_contain_text("vitals")

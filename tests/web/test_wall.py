@@ -49,7 +49,7 @@ def test_the_wall_shows_every_bed_whole_with_the_dying_first(site, sign_in):
     expect(tiles).to_have_count(200)
     expect(tiles.last).to_be_in_viewport(ratio=1)
     assert page.locator(".tile, .who > *, .risks, dd.value").evaluate_all(CUT) == 0
-    expect(tiles.first).to_contain_text(re.compile("^MICU Bed 75.*DeteriorationAlert"))
+    expect(tiles.first).to_contain_text(re.compile("^1MICU Bed 75.*DeteriorationAlert"))
     expect(tiles.first.locator(".critical dt")).to_have_text(["SpO₂", "BP", "MAP"])
 
     search = page.get_by_role("searchbox")
