@@ -9,7 +9,7 @@ from stream_ee.clinical.availability import arrivals
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.time import SECOND, Millis
 from stream_ee.events.inputs import Discharge, Marker, Message, Reading
-from stream_ee.events.replayed import replay_marker
+from stream_ee.events.replayed import REPLAY_ENDS, replay_marker
 from stream_ee.formats.recording import Recording
 
 
@@ -34,7 +34,7 @@ class Schedule(NamedTuple):
 
     def total(self) -> int:
         return sum(
-            _count_readings(each) + len(each.markers) + 3 - self.keep_open
+            _count_readings(each) + len(each.markers) + 3
             for each in self.recordings
             if len(each.measurements.times)
         )
@@ -73,7 +73,9 @@ class Schedule(NamedTuple):
         label = replay_marker(shift, last_row - last_reading)
         yield first_row, Marker(subject=recording.subject, time=first_row, label=label)
         yield from messages
-        if not self.keep_open:
+        if self.keep_open:
+            yield last, Marker(subject=recording.subject, time=last, label=REPLAY_ENDS)
+        else:
             yield last, Discharge(subject=recording.subject, time=last)
 
 

@@ -20,7 +20,7 @@ from stream_ee.cohorts.onsets import outcome_by_stay, with_weight
 from stream_ee.cohorts.score import stays_of
 from stream_ee.engine.alert import Change
 from stream_ee.evaluation.paged_stay import is_new_page
-from stream_ee.events.replayed import replay_shifts
+from stream_ee.events.replayed import replay_state
 from stream_ee.formats.outcomes import Outcome
 from stream_ee.formats.recording import Recording
 from stream_ee.models.pipeline import Pipeline
@@ -82,7 +82,7 @@ class StayReport(NamedTuple):
     @property
     def markers(self) -> list[tuple[Millis, str]]:
         """Those that people made, and the outcomes' time zero. A replay's own is left out."""
-        made = [marker for marker in self.stay.markers if not replay_shifts([marker])]
+        made = [marker for marker in self.stay.markers if not replay_state([marker], marker[0])]
         return (
             made if self.outcome.zero is None else sorted([*made, (self.outcome.zero, TIME_ZERO)])
         )

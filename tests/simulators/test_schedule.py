@@ -38,6 +38,7 @@ def test_keep_open_sends_no_discharge(recordings):
     schedule = Schedule(recordings, SWINE, NOW, keep_open=True)
     types = [due.message.type for due in schedule.messages()]
     assert "discharge" not in types
+    assert {of(schedule, each)[-1].message.label for each in recordings} == {"Replay ends"}
     assert len(types) == schedule.total()
 
 

@@ -7,11 +7,12 @@ from playwright.sync_api import expect
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import HOUR, MINUTE
-from stream_ee.events.inputs import Reading
+from stream_ee.events.inputs import Discharge, Marker, Reading
+from stream_ee.events.replayed import REPLAY_ENDS, replay_marker
 from stream_ee.web import tile_cache
 from stream_ee.web.views import tile
 from tests.web.page import press, serious_faults
-from tests.web.site import ALERT, LOW, WATCH, WELL, admitted, readings
+from tests.web.site import ALERT, LOW, START, WATCH, WELL, admitted, readings
 
 WALL = {"width": 1920, "height": 1080}
 SHOCK = WELL | {"sbp": 62, "dbp": 30, "map": 41}
@@ -23,7 +24,7 @@ DOOR_PX = 40
 # Each piece of text that is drawn, with its size and its contrast as WCAG 2 defines it.
 TEXTS = """tiles => tiles.flatMap((tile) => {
   const parts = (colour) => [...colour.match(/[\\d.]+/g).map(Number), 1].slice(0, 4);
-  const over = ([r, g, b, alpha], under) => [r, g, b].map((c, i) => c * alpha + under[i] * (1 - alpha));
+  const over = ([r, g, b, a], under) => [r, g, b].map((c, i) => c * a + under[i] * (1 - a));
   const behind = (at) =>
     at ? over(parts(getComputedStyle(at).backgroundColor), behind(at.parentElement)) : [0, 0, 0];
   const linear = (c) => (c <= 10.3 ? c / 3294.6 : ((c / 255 + 0.055) / 1.055) ** 2.4);
@@ -33,7 +34,8 @@ TEXTS = """tiles => tiles.flatMap((tile) => {
     .map((each) => {
       const { color, fontSize } = getComputedStyle(each);
       const ratio = light(over(parts(color), behind(each))) / light(behind(each));
-      return { text: each.textContent, px: parseFloat(fontSize), contrast: Math.max(ratio, 1 / ratio) };
+      const contrast = Math.max(ratio, 1 / ratio);
+      return { text: each.textContent, px: parseFloat(fontSize), contrast };
     });
 })"""
 
@@ -130,3 +132,20 @@ def test_a_value_grows_old_with_no_new_event(site, monkeypatch):
     for module in tile, tile_cache:
         monkeypatch.setattr(module, "now", lambda: now() + 2 * HOUR)
     assert site.tiles()["shock"]["rank"] == "earlier_deterioration"
+
+
+def test_the_page_says_when_a_replay_has_ended(sites, sign_in):
+    site = sites()
+    for name in "a", "b":
+        site.feed(*readings(name, WELL), Marker(subject=name, time=START, label=replay_marker(1)))
+    page = sign_in(site)
+    header, banners = page.locator("#header"), page.locator("#banners")
+    site.feed(Marker(subject="a", time=START, label=REPLAY_ENDS))
+    expect(page.locator(".tile[title=a]")).to_contain_text("replay ended")
+    expect(header).to_contain_text("Replay")
+    expect(banners).to_be_empty()
+    site.feed(Discharge(subject="b", time=START))
+    expect(banners).to_contain_text("The replay has ended")
+    site.feed(*readings("a", WELL, first=1))
+    expect(banners).to_be_empty()
+    expect(header).not_to_contain_text("Replay")

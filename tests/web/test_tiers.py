@@ -62,7 +62,9 @@ def test_a_notice_is_in_plain_sight_and_silent_until_it_becomes_a_page(site, sig
     tile = page.locator(".tile")
     expect(tile).to_contain_text(re.compile(f"SepsisNotice.*No page: {TOO_NEW}"))
     expect(page.locator(".summary")).to_have_text("1 subject1 notice")
-    expect(page.locator(".unanswered, .waiting, .is-alert, .tile button")).to_have_count(0)
+    expect(page.locator(".unanswered, .waiting, .is-alert, .is-paged, .tile button")).to_have_count(
+        0
+    )
     assert (page.title(), page.evaluate("tones"), serious_faults(page)) == ("stream-ee", 1, [])
 
     site.feed(*readings("p1", SEPTIC, first=1))

@@ -4,7 +4,7 @@ import { conditionLabel } from "./conditions.js";
 import { colour, lanesOf, plain } from "./lanes.js";
 import { toneOf } from "./level.js";
 
-const SIGNS = { alert: "▲", notice: "△", fault: "■" };
+const SIGNS = { alert: "▲", paged: "▲", notice: "△", fault: "■" };
 const [GAP, TOP, BOTTOM] = [30, 60, 38];
 const DAY = 86_400_000;
 const MOST_DOTS = 80;

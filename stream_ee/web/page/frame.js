@@ -1,9 +1,9 @@
 // What surrounds every view: navigation, and the banners that nobody may miss.
 
 import { signOut } from "./api.js";
-import { conditionLabel, isClinical } from "./conditions.js";
+import { conditionLabel } from "./conditions.js";
 import { button, h, show } from "./dom.js";
-import { shape } from "./level.js";
+import { shape, toneOf } from "./level.js";
 import { live, now, unanswered, waiting } from "./live.js";
 import { soundState, toggleSound } from "./sound.js";
 import { wardAddress } from "./units.js";
@@ -25,12 +25,16 @@ const part = (id) => document.getElementById(id);
 export function drawFrame() {
   const { ward, status, lost } = live;
   const alerts = waiting();
+  const replay = replayState();
   document.body.classList.toggle("lost", lost);
   document.title = `${lost ? "NO CONNECTION · " : alerts.length ? `(${alerts.length}) ` : ""}stream-ee`;
-  show(part("banners"), lost ? lostBanner(status) : status && banners(status));
+  show(
+    part("banners"),
+    lost ? lostBanner(status) : status && [banners(status), replay === "ended" && replayEnded()],
+  );
   if (!ward) return;
   const here = location.hash || "#/";
-  const tone = alerts.some((alert) => isClinical(alert.condition)) ? "alert" : "fault";
+  const tone = ["alert", "paged", "fault"].find((each) => alerts.map(toneOf).includes(each));
   show(
     part("header"),
     h("span.brand", h("img", { src: "page/icon.svg", alt: "" }), h("span", "stream-ee")),
@@ -49,6 +53,7 @@ export function drawFrame() {
           shape(tone),
           `${alerts.length} unacknowledged`,
         ),
+      replay === "playing" && h("span.tag", "Replay"),
       ward.simulated && h("span.tag", "Simulated model"),
       ward.shadow.length > 0 &&
         h("span.tag", `Shadow mode: ${ward.shadow.map(conditionLabel).join(", ")}`),
@@ -87,6 +92,19 @@ const alertBanner = (alert) =>
   unanswered(alert)
     ? banner(conditionLabel(alert.condition), reasonsOf(alert), answering(alert))
     : notice(`${conditionLabel(alert.condition)}, ${alertState(alert)}. `, reasonsOf(alert));
+
+let hasSeenAReplay = false;
+
+/** A replay may end by discharging its subjects, which leaves no tile to tell by. */
+function replayState() {
+  const states = new Set([...live.tiles.values()].map((tile) => tile.replay));
+  if (states.has("playing")) hasSeenAReplay = true;
+  else if (states.has("ended") || (hasSeenAReplay && !states.size)) return "ended";
+  return states.has("playing") && "playing";
+}
+
+const replayEnded = () =>
+  h("div.banner.plain", h("b", "The replay has ended."), "No more of its readings will come.");
 
 const onTheWard = () => ["", "#/"].includes(location.hash.split("?")[0]);
 

@@ -19,7 +19,7 @@ const signs = () => [
     tile("critical", "Dark red"),
     "A critical value that has not lasted yet, or a deterioration that has eased or was last measured over 2 hours ago.",
   ],
-  [tile("page", "Orange"), "Another alert has paged someone, and is still open."],
+  [tile("paged", "Orange"), "Another alert has paged someone, and is still open."],
   [level("notice"), "An alert is open, but has woken nobody."],
   [level("watch"), "A raised risk or an early sign. It pages nobody."],
   [

@@ -19,11 +19,13 @@ export const levelWord = (level) => h("span.level", shape(level), WORDS[level]);
 
 /** Red is kept for deterioration, so that no other page is as loud. */
 export const toneFor = (level, condition) =>
-  level === "alert" && condition !== "deterioration" ? "page" : level;
+  level === "alert" && condition !== "deterioration" ? "paged" : level;
+
+const levelOf = (tier) => (tier === "notice" ? "notice" : "alert");
 
 /** @param {Alert} alert */
 export const toneOf = ({ condition, tier }) =>
-  !isClinical(condition) ? "fault" : tier === "notice" ? "notice" : "alert";
+  isClinical(condition) ? toneFor(levelOf(tier), condition) : "fault";
 
 /**
  * An open alert shows until it resolves, whatever the level does meanwhile. And a low level
@@ -32,7 +34,7 @@ export const toneOf = ({ condition, tier }) =>
 export function shownLevel(tile, condition) {
   const { level } = tile.conditions[condition];
   const alert = tile.alerts?.find((each) => each.condition === condition);
-  if (alert) return toneOf(alert);
+  if (alert) return levelOf(alert.tier);
   return level === "low" && doubt() ? "unknown" : level;
 }
 

@@ -166,7 +166,7 @@ function scores(tile) {
     showsKdigo() && score("KDIGO", tile.kdigo_stage),
     live.ward.species === "human" && score("NEWS2", tile.news2, partial),
     tile.windowed_entropy && entropyTrend(tile),
-    h("span.last", lastSeen(tile)),
+    h("span.last", tile.replay === "ended" && "replay ended, ", lastSeen(tile)),
   );
 }
 

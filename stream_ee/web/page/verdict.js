@@ -5,7 +5,7 @@ import { changeList } from "./alerts.js";
 import { verdictButtons } from "./answers.js";
 import { conditionLabel, isClinical, isHidden } from "./conditions.js";
 import { button, h } from "./dom.js";
-import { levelWord, shape, shownLevel } from "./level.js";
+import { levelWord, shape, shownLevel, toneFor } from "./level.js";
 import { canAct, doubt, live, unanswered } from "./live.js";
 import { alertState, clock, label, percent, readable, sentence, whyNoPage } from "./words.js";
 
@@ -28,7 +28,7 @@ export function verdictCard(course, tile, condition) {
     "section.card.verdict",
     {
       class: [
-        `is-${shown}`,
+        `is-${toneFor(shown, condition)}`,
         (known || tile?.comfort_care) && "known",
         alert && unanswered(alert) && "unanswered",
       ],

@@ -13,6 +13,7 @@ from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import DAY, HOUR, Millis
 from stream_ee.engine.subject import Subject
+from stream_ee.events.replayed import Replay, replay_state
 from stream_ee.features.feature_state import FeatureState
 from stream_ee.web.backend import Backend
 from stream_ee.web.views.alert import AlertView, alert_view
@@ -56,6 +57,7 @@ class Tile(AssessmentView):
     urgency: int = Field(description="The ward is sorted by this, the highest first.")
     silent: bool = Field(description="Every channel is overdue.")
     monitored: bool = Field(description="False while no worker of a cluster is known to score it.")
+    replay: Replay | None = Field(description="Null unless `stream-ee replay` sends the stay.")
     trend: RiskTrend
     windowed_entropy: EntropyTrend | None = Field(description="If the profile has a window.")
     values: list[LatestValue] = Field(
@@ -98,6 +100,7 @@ def tile(
         urgency=0,
         silent=is_silent(subject),
         monitored=backend.is_monitored(subject.name),
+        replay=replay_state(span.markers, latest.time if latest else 0) if span else None,
         trend=RiskTrend(
             times=[int(row[0]) for row in issued],
             risks={
