@@ -37,7 +37,7 @@ const textsIn = (node) =>
   node instanceof Text ? node.data : [...node.childNodes].flatMap(textsIn);
 
 function allThatItShows(tile) {
-  const element = (tile.key ? bedElement : tileElement)(tile, false, tile.unit ? "" : "(no unit)");
+  const element = (tile.key ? bedElement : tileElement)(tile, "full", tile.unit ? "" : "(no unit)");
   return `${whoAndWhere(tile)}\n${plain(textsIn(element).join("\n"))}`;
 }
 
@@ -52,10 +52,10 @@ function holding(words, textOf) {
 /** Only by name, unit and bed. */
 export const findByName = (tiles, words) => tiles.filter(holding(words, whoAndWhere));
 
-/** A number is first taken for a bed's or a name's, since every tile is full of numbers. */
+/** Names and beds come first, or a patient called Low would be lost among the levels. */
 export function findTiles(tiles, words) {
   if (!words.length) return tiles;
-  const named = /\d/.test(words.join()) ? findByName(tiles, words) : [];
+  const named = findByName(tiles, words);
   if (named.length) return named;
   const shown = tiles.filter(holding(words, allThatItShows));
   const inName = ({ subject }) => words.every((word) => wordsOf(subject).join("").includes(word));
