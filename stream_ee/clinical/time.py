@@ -1,6 +1,6 @@
 """Past the edge, a time is whole milliseconds since 1970 in UTC, and so is a duration."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import TypeAlias
 
 Millis: TypeAlias = int
@@ -29,10 +29,10 @@ def to_datetime(time: Millis) -> datetime:
     return _EPOCH + time * _MILLISECOND
 
 
-def iso(time: Millis) -> str:
-    """ISO 8601 in UTC, with milliseconds only where there are any."""
+def iso(time: Millis, zone: tzinfo = UTC) -> str:
+    """ISO 8601, with milliseconds only where there are any."""
     precision = "milliseconds" if time % SECOND else "seconds"
-    return to_datetime(time).isoformat(timespec=precision).replace("+00:00", "Z")
+    return to_datetime(time).astimezone(zone).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def round_step(least: Millis) -> Millis:

@@ -27,7 +27,9 @@ _SECONDS_TO_BE_TAKEN, _SECONDS_TO_BE_ANSWERED = 5, 30
 
 def request_changes(users: Users) -> Changes:
     """What may be asked for. The names are fixed, as the worker may be of another release."""
-    return Changes({"Users.put": users.put, "Users.revoke": users.revoke})
+    return Changes(
+        {"Users.put": users.put, "Users.revoke": users.revoke, "Users.restore": users.restore}
+    )
 
 
 def ask_worker(folder: Path, users: Users, change: partial[None]) -> None:

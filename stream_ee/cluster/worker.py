@@ -322,6 +322,7 @@ def log_changes(store: Store, inputs: Inputs, shared: SharedStore) -> Changes:
             "Outbox.release_withheld": outbox.release_withheld,
             "Users.put": users.put,
             "Users.revoke": users.revoke,
+            "Users.restore": users.restore,
             "Users.open_session": users.open_session,
             "Users.end_session": users.end_session,
             "Census.set_key": census.set_key,

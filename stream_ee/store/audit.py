@@ -9,6 +9,7 @@ import csv
 import io
 import sqlite3
 from collections.abc import Iterable, Sequence
+from datetime import UTC, tzinfo
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -97,11 +98,12 @@ class AuditLog:
         return not visits
 
 
-def as_csv(visits: Iterable[Visit], header: bool = True) -> str:
+def as_csv(visits: Iterable[Visit], header: bool = True, zone: tzinfo = UTC) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL)
     if header:
         out.write(",".join(Visit._fields) + "\n")
     for first, last, user, action, subject in visits:
-        writer.writerow([iso(first), iso(last), as_text(user), action, as_text(subject or "")])
+        times = iso(first, zone), iso(last, zone)
+        writer.writerow([*times, as_text(user), action, as_text(subject or "")])
     return out.getvalue()

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import date, datetime, time, tzinfo
 from itertools import islice
 from typing import NamedTuple, Self, TypeAlias, TypeVar
 
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 
 from stream_ee.clinical.assessment import ENTROPIES, Rating
 from stream_ee.clinical.condition import TECHNICAL, Condition
+from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.paging import Tier
-from stream_ee.clinical.time import Millis
+from stream_ee.clinical.time import Millis, to_millis
 from stream_ee.engine.alert import Alert, Change
 from stream_ee.events.inputs import Entry
 from stream_ee.store.audit import Visit
@@ -97,6 +99,14 @@ class AuditFilter(NamedTuple):
     since: Millis = 0
     until: Millis = LAST
 
+    def on_days(self, first: date | None, last: date | None, zone: tzinfo) -> Self:
+        """Only from the start of one day to the end of another, by that zone's clocks."""
+        if first and last and first > last:
+            raise InputError(f"The first day, {first}, is after the last, {last}. Swap them.")
+        since = to_millis(datetime.combine(first or date.min, time.min, zone))
+        until = to_millis(datetime.combine(last or date.max, time.max.replace(fold=1), zone))
+        return self._replace(since=max(self.since, since), until=min(self.until, until))
+
 
 def _no_words(_: object) -> Iterable[str]:
     return ()
@@ -108,9 +118,9 @@ class History:
     def __init__(self, db: sqlite3.Connection, hidden: Collection[str] = ()) -> None:
         self._db, self._hidden = db, json.dumps(list(hidden))
 
-    def limited_to(self, units: Collection[str]) -> Self:
-        """From now on, its connection also leaves out the subjects of other care units."""
-        narrow_to_units(self._db, units)
+    def limited_to(self, units: Collection[str], destinations: Collection[str]) -> Self:
+        """From now on, its connection also leaves out other units' subjects and destinations."""
+        narrow_to_units(self._db, units, destinations)
         return self
 
     def alerts(
@@ -240,12 +250,14 @@ class History:
         return dict(self._rows("SELECT code, sum(count) FROM refusals GROUP BY 1 ORDER BY 2 DESC"))
 
     def visits(self, wanted: AuditFilter, before: int, limit: int) -> dict[int, Visit]:
-        """The audit's rows, by their number."""
+        """The audit's rows, by their number. Letter case matters only between two subjects."""
+        named = "(SELECT name FROM subjects WHERE name = :subject COLLATE {})"
+        subject = f"coalesce({named.format('BINARY')}, {named.format('NOCASE')}, :subject)"
         rows = self._rows(
             f"""
             SELECT seq, {", ".join(Visit._fields)} FROM audit
             WHERE seq < :before AND last >= :since AND first <= :until
-                {"AND subject = :subject" if wanted.subject is not None else ""}
+                {f"AND subject = {subject}" if wanted.subject is not None else ""}
                 AND user = coalesce(:user, user) COLLATE NOCASE
                 AND action = coalesce(:action, action)
                 AND {self._matches(wanted.search, "user", "action", _DID, "subject")}

@@ -1,7 +1,8 @@
 """Who may sign in. Only a hash of each token is stored.
 
 A *user* has one token, from `stream-ee user add`. A *session* is one sign-in through an identity
-provider: it has a token of its own, and always expires.
+provider: it has a token of its own, and always expires. A person's last session is kept, so
+that their name can be revoked. A revoked name is a user with no token, and opens no session.
 """
 
 import json
@@ -17,6 +18,8 @@ from stream_ee.clinical.time import Millis
 Role: TypeAlias = Literal["viewer", "responder", "researcher"]
 
 LONGEST_NAME = 64
+
+_REVOKED = "FROM users WHERE token_hash IS NULL"
 
 
 class User(NamedTuple):
@@ -71,7 +74,9 @@ class Users:
     def open_session(self, user: User, hashed: str) -> None:
         """For someone for whom the identity provider has vouched."""
         name, role, created, _, units, auditor, expires = user
-        self._db.execute("DELETE FROM sessions WHERE expires <= ?", (created,))
+        if any(self._db.execute(f"SELECT 1 {_REVOKED} AND name = ?", (name,))):
+            raise InputError(f"{name} is revoked. `stream-ee user restore` lets them in again.")
+        self._db.execute("DELETE FROM sessions WHERE name = ? AND expires <= ?", (name, created))
         self._db.execute(
             "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)",
             (name, role, hashed, created, _as_json(units), auditor, expires),
@@ -79,16 +84,28 @@ class Users:
 
     def end_session(self, hashed: str) -> None:
         """A user's own token is not a session's, and stays valid."""
-        self._db.execute("DELETE FROM sessions WHERE token_hash = ?", (hashed,))
+        self._db.execute("UPDATE sessions SET expires = 0 WHERE token_hash = ?", (hashed,))
 
     def revoke(self, name: str) -> None:
-        """End the token and the sessions that have this name."""
+        """End the token and the sessions that have this name, and let it open no other."""
         key = (name.strip(),)
-        found = self._db.execute("UPDATE users SET token_hash = NULL WHERE name = ?", key).rowcount
         if self._is_upgraded():
-            found += self._db.execute("DELETE FROM sessions WHERE name = ?", key).rowcount
-        if not found:
-            raise InputError(f"There is no user {name}. `stream-ee user list` shows them all.")
+            self._db.execute("UPDATE sessions SET expires = 0 WHERE name = ?", key)
+            self._db.execute(
+                "INSERT OR IGNORE INTO users SELECT name, role, NULL, created, units, auditor, "
+                "NULL FROM sessions WHERE name = ? ORDER BY created DESC LIMIT 1",
+                key,
+            )
+        if not self._db.execute("UPDATE users SET token_hash = NULL WHERE name = ?", key).rowcount:
+            raise InputError(
+                f"There is no user {name}. `stream-ee user list` shows them all. To keep out "
+                "someone who has yet to sign in, take them out of your identity provider's groups."
+            )
+
+    def restore(self, name: str) -> None:
+        """Let a revoked name open sessions again. What was ended stays ended."""
+        if not self._db.execute(f"DELETE {_REVOKED} AND name = ?", (name.strip(),)).rowcount:
+            raise InputError(f"{name} is not revoked. `stream-ee user list` shows who is.")
 
     def holding(self, token: str, now: Millis) -> User | None:
         """The user who holds this token, unless it is unknown, revoked or expired."""
@@ -100,11 +117,12 @@ class Users:
         return None
 
     def all(self) -> list[User]:
-        """The users, and then the sessions."""
+        """The users, and then the sessions of those who are not revoked."""
+        shown = f"token_hash IS NULL OR name NOT IN (SELECT name {_REVOKED})"
         return [
             _to_user(*row)
             for table in self._tables()
-            for row in self._db.execute(f"SELECT * FROM {table} ORDER BY name")
+            for row in self._db.execute(f"SELECT * FROM {table} WHERE {shown} ORDER BY name")
         ]
 
     def _tables(self) -> tuple[str, ...]:

@@ -97,7 +97,7 @@ class Backend(Protocol):
         """Whoever holds this token, unless it is unknown, revoked or expired."""
 
     async def open_session(self, user: User) -> str:
-        """Make a token for someone who has signed in through the identity provider."""
+        """Make a token for someone from the identity provider, or raise an `InputError`."""
 
     async def end_session(self, token: str) -> None:
         """Make a token from `open_session` worthless."""

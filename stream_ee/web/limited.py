@@ -77,7 +77,8 @@ class LimitedBackend:
         return chart if is_among(unit, self._units) else None
 
     async def read(self, query: Callable[[History], T], hidden: Collection[str] = ()) -> T:
-        return await self._whole.read(lambda past: query(past.limited_to(self._units)), hidden)
+        own = self._units, [each.name for each in self.health().destinations]
+        return await self._whole.read(lambda past: query(past.limited_to(*own)), hidden)
 
     async def send_test(self, by: str, destination: str | None = None) -> None:
         for each in self.health().destinations:

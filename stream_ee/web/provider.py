@@ -16,12 +16,14 @@ from pydantic import (
     model_validator,
 )
 
-from stream_ee.clinical.time import HOUR, Millis
+from stream_ee.clinical.time import HOUR, SECOND, Millis
 from stream_ee.sources.broker import secret
 from stream_ee.store.users import Role, User
 
 # Whoever may act must stay blind to what is in shadow, so a responder is never a researcher too.
 _PRECEDENCE: tuple[Role, ...] = ("responder", "researcher", "viewer")
+_ROUNDING = 2 * SECOND
+"""A provider's times are whole seconds."""
 
 
 def is_private(url: str) -> bool:
@@ -63,6 +65,7 @@ class Provider(BaseModel):
     name_claim: str | None = None
     groups_claim: str = "groups"
     session_hours: float = Field(12, gt=0, le=24 * 31)
+    require_auth_time: bool = True
     group: tuple[Group, ...] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -75,6 +78,21 @@ class Provider(BaseModel):
         names = [self.name_claim] if self.name_claim else ["preferred_username", "email"]
         name = next((claims[each] for each in names if claims.get(each)), claims["sub"])
         return "".join(each if each.isprintable() else " " for each in str(name))[:255]
+
+    def has_just_asked(self, claims: Mapping[str, Any], took: Millis) -> bool:
+        """Whether the person proved who they are during this sign-in, which `took` so long.
+
+        `max_age` obliges a provider to give `auth_time` (OpenID Connect Core 1.0, 3.1.2.1). It is
+        compared with the provider's own `iat`, so the two machines' clocks need not agree.
+        """
+        if claims.get("auth_time") is None:
+            return not self.require_auth_time
+        return bool((claims["iat"] - claims["auth_time"]) * SECOND <= took + _ROUNDING)
+
+    def has_left_out_groups(self, claims: Mapping[str, Any]) -> bool:
+        """Entra ID's *overage*: of over 200 groups, it says only that there are some."""
+        elsewhere = ["groups"] if claims.get("hasgroups") else claims.get("_claim_names") or ()
+        return self.groups_claim in elsewhere and self.groups_claim not in claims
 
     def user(self, claims: Mapping[str, Any], now: Millis) -> User | None:
         """None for someone who is in no listed group.

@@ -6,6 +6,7 @@ in an address, and no request can choose where the browser is sent.
 """
 
 import secrets
+import sqlite3
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ from fastapi.responses import RedirectResponse, Response
 from starlette.middleware.sessions import SessionMiddleware
 
 from stream_ee.clinical.clock import now
+from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import MINUTE
 from stream_ee.logs import log
 from stream_ee.store.users import User
@@ -23,6 +25,15 @@ from stream_ee.web.provider import Provider
 
 _TICKET_LIFE = MINUTE
 _SECONDS_TO_SIGN_IN = 15 * 60
+_REFUSALS = {
+    "failed": "A sign-in failed",
+    "group": "In no listed group",
+    "overage": "The provider left out the groups, as there are too many. In Entra ID, send only "
+    'the groups assigned to the application, or use app roles with groups_claim = "roles"',
+    "remembered": "The provider did not show that it asked who is there. It must honour max_age, "
+    "and put auth_time in the ID token",
+}
+"""What the log says. The page has its own words for each."""
 
 
 def sign_in_app(backend: Backend, provider: Provider | None, page_url: str) -> FastAPI:
@@ -59,17 +70,21 @@ def _flow(backend: Backend, provider: Provider, page_url: str) -> APIRouter:
     def to_page(fragment: str) -> Response:
         return RedirectResponse(f"{page_url}/#{fragment}", 303)
 
+    def refused(why: str, **details: object) -> Response:
+        log.warning(_REFUSALS[why], **details)
+        return to_page(f"refused={why}")
+
     def failed(error: Exception) -> Response:
-        log.warning("A sign-in failed", reason=f"{type(error).__name__}: {error}"[:500])
-        return to_page("refused=failed")
+        return refused("failed", reason=f"{type(error).__name__}: {error}"[:500])
 
     @router.get("/login")
-    async def login(request: Request, anew: bool = False) -> Response:
-        """With `anew`, the provider asks who is there even if it remembers someone."""
+    async def login(request: Request) -> Response:
+        """The provider must ask who is there, as it may remember a shared computer's last user."""
+        request.session["began"] = now()
         try:
-            extra = {"prompt": "login"} if anew else {}
-            callback = f"{page_url}/auth/callback"
-            redirect: Response = await client.authorize_redirect(request, callback, **extra)
+            redirect: Response = await client.authorize_redirect(
+                request, f"{page_url}/auth/callback", prompt="login", max_age="0"
+            )
         except Exception as error:  # A provider can fail in more ways than Authlib names.
             return failed(error)
         return redirect
@@ -80,18 +95,20 @@ def _flow(backend: Backend, provider: Provider, page_url: str) -> APIRouter:
             issuer = {"iss": {"essential": True, "values": _spellings(provider.issuer)}}
             token = await client.authorize_access_token(request, claims_options=issuer)
             claims = dict(token["userinfo"])
+            if not provider.has_just_asked(claims, now() - request.session["began"]):
+                return refused("remembered", auth_time=claims.get("auth_time"))
             if provider.groups_claim not in claims:
                 claims |= await client.userinfo(token=token)
         except Exception as error:
             return failed(error)
         if (user := provider.user(claims, now())) is None:
+            why = "overage" if provider.has_left_out_groups(claims) else "group"
             groups = claims.get(provider.groups_claim)
-            log.warning("In no listed group", user=provider.name_of(claims), groups=groups)
-            return to_page("refused=group")
+            return refused(why, user=provider.name_of(claims), groups=groups)
         for old in [key for key, each in tickets.items() if each.created < now() - _TICKET_LIFE]:
             del tickets[old]
         tickets[ticket := secrets.token_hex()] = user
-        log.info("Signed in", user=user.name, sub=claims["sub"], role=user.role)
+        log.info("The provider vouched", user=user.name, sub=claims["sub"], role=user.role)
         return to_page(f"ticket={ticket}")
 
     @router.post("/token")
@@ -99,9 +116,17 @@ def _flow(backend: Backend, provider: Provider, page_url: str) -> APIRouter:
         user = tickets.pop(ticket, None)
         if user is None or user.created < now() - _TICKET_LIFE:
             raise HTTPException(401, "That sign-in is over. Sign in again.")
-        if not await backend.audit(user.name, "signed in", [None]):
-            raise HTTPException(503, "Nobody can sign in: the data folder cannot be written.")
-        return await backend.open_session(user)
+        try:
+            token = await backend.open_session(user)
+            if await backend.audit(user.name, "signed in", [None]):
+                log.info("Signed in", user=user.name, role=user.role)
+                return token
+        except InputError as error:
+            log.warning("A sign-in was refused", reason=str(error))
+            raise HTTPException(403, str(error)) from None
+        except sqlite3.OperationalError as error:
+            log.warning("A sign-in failed", reason=str(error))
+        raise HTTPException(503, "Nobody can sign in: the data folder cannot be written.")
 
     return router
 

@@ -16,7 +16,7 @@ NAMES = b"""
     Inputs.add SharedStore.decide SharedStore.erase
     Outbox.add Outbox.mark Outbox.retry Outbox.retry_all Outbox.reroute
     Outbox.apply_shadow Outbox.release_withheld
-    Users.put Users.revoke Users.open_session Users.end_session
+    Users.put Users.revoke Users.restore Users.open_session Users.end_session
     Census.set_key Census.set_movements Census.receive Census.merge
     Census.keep Census.reassign Census.forget EarlyMessages.keep EarlyMessages.forget
     FhirRecords.save AuthorityRecords.add AuditLog.add
@@ -36,8 +36,9 @@ def test_the_logs_changes_keep_their_names(store):
     assert changes.encode(partial(Users(store.db).revoke, "ann")) == b'Users.revoke ["ann"]'
 
 
-def test_only_two_changes_may_be_requested(store):
-    assert set(request_changes(Users(store.db)).methods) == {b"Users.put", b"Users.revoke"}
+def test_only_changes_to_users_may_be_requested(store):
+    allowed = request_changes(Users(store.db)).methods
+    assert set(allowed) == {b"Users.put", b"Users.revoke", b"Users.restore"}
 
 
 def test_a_change_keeps_its_name_when_its_method_has_another():

@@ -2,12 +2,16 @@
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 
 import pytest
 
-from stream_ee.clinical.time import HOUR, MINUTE, iso
+from stream_ee.clinical.clock import now
+from stream_ee.clinical.errors import InputError
+from stream_ee.clinical.time import FOREVER, HOUR, MINUTE, iso
 from stream_ee.events.inputs import Discharge, Marker, Void
+from stream_ee.store.users import User
 from tests.cluster.workers import Workers
 from tests.formats.fhir.resources import bundle, encounter, observation
 from tests.processes import Receiver, free_port, until
@@ -160,6 +164,12 @@ def test_a_token_made_or_revoked_on_one_worker_is_so_on_the_other(cluster, cli):
     assert (again.stdout, "already a user" in again.stderr) == ("", True)
     cli("user", "revoke", "nina", "--data-dir", b.folder)
     assert a.client(None).get("/api/ward", headers=headers).status_code == 401
+
+    vouched = partial(a.users.open_session, User("nina", "viewer", now(), expires=FOREVER), "hash")
+    with pytest.raises(InputError, match="nina is revoked"):
+        a.write(vouched)
+    cli("user", "restore", "nina", "--data-dir", b.folder)
+    a.write(vouched)
 
 
 def test_the_audit_holds_what_was_seen_through_any_worker(cluster):

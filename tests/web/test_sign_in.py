@@ -1,6 +1,8 @@
 """Sign-in through a real OpenID Connect provider on loopback, which requires PKCE."""
 
+import re
 import subprocess
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,7 +12,7 @@ from playwright.sync_api import expect
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
-from stream_ee.clinical.time import HOUR
+from stream_ee.clinical.time import HOUR, SECOND
 from stream_ee.daemon.settings import load_settings
 from stream_ee.web.provider import Provider
 from tests.processes import Receiver, free_port, until
@@ -86,6 +88,8 @@ def test_a_sign_in_gives_a_token_once_with_the_groups_role_and_units(hospital):
     ("who", "changed", "same_browser", "refusal"),
     [
         ("porter", {}, True, "group"),
+        ("joiner", {}, True, "overage"),
+        ("ann", {"prompt": "", "max_age": ""}, True, "remembered"),
         ("ann", {"state": "another"}, True, "failed"),
         ("ann", {"nonce": "another"}, True, "failed"),
         ("ann", {"code_challenge": "a" * 43}, True, "failed"),
@@ -100,7 +104,43 @@ def test_a_wrong_sign_in_is_refused(hospital, who, changed, same_browser, refusa
         assert browser.get(callback).headers["location"].endswith(f"/#refused={refusal}")
 
 
-def test_a_paged_person_follows_the_link_signs_in_and_acknowledges_on_a_phone(hospital, visit):
+@pytest.mark.slow
+def test_someone_revoked_stays_out_until_she_is_restored(hospital, cli):
+    site = hospital.site
+
+    def sign_in():
+        with httpx2.Client(base_url=site.url, timeout=120) as browser:
+            back = browser.get(answer_of_provider(browser, site, "cat")).headers["location"]
+            return browser.post("/auth/token", json={"ticket": back.split("#ticket=")[1]})
+
+    def user(*words):
+        return cli("user", *words, "--data-dir", site.folder)
+
+    def status(method, path, token):
+        headers = {"Authorization": f"Bearer {token}"}
+        return site.client(None).request(method, path, headers=headers).status_code
+
+    token = sign_in().json()
+    user("revoke", "Cat@example.org")
+    assert (status("GET", "/api/ward", token), sign_in().status_code) == (401, 403)
+    assert re.findall(r"cat@\S+\tviewer\t\S+\t(.*)", user("list").stdout) == ["revoked"]
+    user("restore", "cat@example.org")
+    assert status("GET", "/api/ward", token) == 401
+    # She need not be signed in to be revoked.
+    assert status("POST", "/auth/sign-out", sign_in().json()) == 204
+    user("revoke", "cat@example.org")
+    assert sign_in().status_code == 403
+
+
+def answer_prompts(page, who):
+    press(page, "Sign in with St Mary's")
+    page.locator("[name=login]").fill(who)
+    page.locator("[name=password]").fill("any")
+    press(page, "Sign-in")
+    press(page, "Continue")
+
+
+def test_a_paged_person_follows_the_link_and_the_next_person_is_asked_who_they_are(hospital, visit):
     site, name = hospital.site, "Zoë & 7%"
     site.feed(admitted(name, unit="MICU", bed="4"), *hourly(name, LOW, ALERT))
     until(lambda: hospital.pager.got())
@@ -109,11 +149,7 @@ def test_a_paged_person_follows_the_link_signs_in_and_acknowledges_on_a_phone(ho
 
     page = visit(link, viewport={"width": 390, "height": 700})
     page.route("https://**", lambda route: route.abort())  # The provider's web font.
-    press(page, "Sign in with St Mary's")
-    page.locator("[name=login]").fill("ann")
-    page.locator("[name=password]").fill("any")
-    press(page, "Sign-in")
-    press(page, "Continue")
+    answer_prompts(page, "ann")
     expect(page.get_by_role("button", name="Acknowledge").first).to_be_in_viewport()
     assert page.url == link
     page.get_by_role("button", name="Acknowledge").first.click()
@@ -123,6 +159,12 @@ def test_a_paged_person_follows_the_link_signs_in_and_acknowledges_on_a_phone(ho
 
     site.revoke("ann@example.org")
     expect(page.get_by_role("alert").filter(has_text="You are signed out")).to_be_visible()
+    site.write(partial(site.users.restore, "ann@example.org"))
+    answer_prompts(page, "bob")
+    expect(page.locator("footer")).to_contain_text("bob@example.org")
+    assert page.url == f"{site.url}/#/"
+    history = page.context.new_cdp_session(page).send("Page.getNavigationHistory")
+    assert not [each for each in history["entries"] if "name=" in each["url"]]
 
 
 @pytest.mark.slow
@@ -145,6 +187,23 @@ def test_groups_combine_without_widening_a_role(groups, role, units, auditor):
     provider = Provider(issuer="https://id.example.org", client_id="ward", group=GROUPS)
     user = provider.user({"sub": "1", "groups": groups}, 0)
     assert (user.role, user.units, user.auditor) == (role, units, auditor)
+
+
+@pytest.mark.parametrize(
+    ("claims", "required", "asked"),
+    [
+        ({"auth_time": 970}, True, True),
+        ({"auth_time": 960}, True, False),
+        ({"auth_time": 960}, False, False),
+        ({}, True, False),
+        ({}, False, True),
+    ],
+)
+def test_a_password_counts_only_if_it_was_given_during_this_sign_in(claims, required, asked):
+    provider = Provider(
+        issuer="https://id.example.org", client_id="ward", group=GROUPS, require_auth_time=required
+    )
+    assert provider.has_just_asked({"iat": 1000} | claims, took=30 * SECOND) is asked
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,15 @@
-"""A user who is limited to one unit learns and changes nothing about another's subjects."""
+"""A user who is limited to one unit learns and changes nothing about another's."""
 
 import json
 import re
 from contextlib import closing
+from unittest.mock import AsyncMock
 
 import pytest
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import HOUR, iso
-from stream_ee.events.inputs import Admission, Discharge, Marker
+from stream_ee.events.inputs import Admission, Discharge, Marker, Unmonitored
 from stream_ee.store.refusals import RefusedInput
 from stream_ee.web.fhir.risks import id_of
 from tests.web.routes import operations
@@ -17,12 +18,15 @@ from tests.web.site import ALERT, LOW, START, Site, admitted, hourly
 pytestmark = pytest.mark.slow
 
 HIDDEN = ("secret-sicu", "secret-nowhere", "secret-gone")
+THEIRS = "secret-pager"
+BED = dict.fromkeys(("place", "bed", "cause", "advice"), "secret-bed") | {"unit": "SICU"}
 
 
 @pytest.fixture(scope="module")
 def ward(tmp_path_factory, dead_end):
     destinations = [
-        {"name": unit, "url": f"{dead_end}/{unit}", "units": [unit]} for unit in ("MICU", "SICU")
+        {"name": name, "url": f"{dead_end}/{name}", "units": [unit]}
+        for name, unit in (("MICU", "MICU"), (THEIRS, "SICU"))
     ]
     site = Site(tmp_path_factory.mktemp("units") / "data", destination=destinations).start()
     for name, unit in zip(("mine", *HIDDEN), ("micu", "SICU", None, "SICU"), strict=True):
@@ -38,6 +42,13 @@ def ward(tmp_path_factory, dead_end):
     site.feed(
         Discharge(subject="secret-gone", time=now()),
         refusals=[RefusedInput(now(), "topic", None, "json", "not JSON", b"secret-sicu")],
+    )
+    # The other unit's destination also has a test, and the pages of someone who has moved here.
+    site.do("deliveries/test", destination=THEIRS)
+    site.feed(admitted("moved", unit="SICU"), *hourly("moved", ALERT))
+    site.feed(
+        Admission(subject="moved", time=now(), unit="MICU", update=True),
+        Unmonitored(**BED, time=now(), values={"hr": 20}, critical={"hr": "heart rate: 20"}),
     )
     site.add_user("ann", units=["MICU"], auditor=True)
     yield site
@@ -57,7 +68,7 @@ def rows(site, query):
     return site.on_loop(lambda: site.daemon.store.db.execute(query).fetchall())
 
 
-def test_no_route_shows_another_units_subject(ward):
+def test_no_route_shows_another_units_subject_bed_or_destination(ward):
     ward.add_user("everyone", auditor=True)
     revealing = set()
     for path in (path for method, path in operations(ward) if method == "get"):
@@ -67,7 +78,7 @@ def test_no_route_shows_another_units_subject(ward):
             assert "secret" not in re.sub(f"(no subject |subject=){name}", "", answer), path
         if "secret" in read(ward, "everyone", path, "secret-sicu"):
             revealing.add(path)
-    assert len(revealing) >= 13
+    assert len(revealing) >= 15
     assert ward.client("ann").get("/api/readings?subject=secret-sicu").status_code == 404
 
 
@@ -95,8 +106,9 @@ def test_no_action_reaches_another_units_subject(ward):
         "known": {"condition": "sepsis", "reason": "x"},
     }
     alert = ward.tiles()["secret-sicu"]["alerts"][0]["id"]
-    delivery = ward.get("deliveries", search="secret-sicu")["items"][0]["seq"]
-    by_id = {"alerts/1/acknowledge": alert, "deliveries/1/retry": delivery}
+    bed = ward.get("status")["unmonitored"][0]["id"]
+    deliveries = [each["seq"] for each in ward.get("deliveries", search="secret")["items"]]
+    by_id = {"alerts/1/acknowledge": [alert, bed], "deliveries/1/retry": deliveries}
     allowed = {f"/api/{path}" for path in (*forms, *by_id, "deliveries/retry", "deliveries/test")}
     for method, path in operations(ward):
         if method != "get" and path not in allowed:
@@ -105,23 +117,28 @@ def test_no_action_reaches_another_units_subject(ward):
     for path, form in forms.items():
         for name in HIDDEN:
             assert ward.post(path, "ann", subject=name, **form).status_code in (403, 404), path
-    for path, id in by_id.items():
-        assert ward.post(path.replace("1", str(id)), "ann").status_code == 404
+    for path, ids in by_id.items():
+        assert {ward.post(path.replace("1", str(id)), "ann").status_code for id in ids} == {404}
     assert ward.post("readings", "ann", subject="new", values={"hr": 70}).status_code == 403
     assert ward.post("admissions", "ann", subject="new", unit="SICU").status_code == 403
     assert rows(ward, "SELECT * FROM journal WHERE author = 'ann'") == []
 
 
-def test_a_limited_user_has_only_their_units_destinations(ward):
+def test_a_limited_user_has_only_their_units_destinations(ward, monkeypatch):
     assert [each["name"] for each in ward.get("system", "ann")["destinations"]] == ["MICU"]
-    assert ward.post("deliveries/test", "ann", destination="SICU").status_code == 404
+    assert ward.post("deliveries/test", "ann", destination=THEIRS).status_code == 404
     assert ward.post("deliveries/test", "ann").status_code == 204
+    tested = rows(ward, "SELECT destination FROM outbox WHERE alert_id LIKE 'test-%' ORDER BY seq")
+    assert tested == [(THEIRS,), ("MICU",)]
+
+    monkeypatch.setattr(ward.daemon.notifier, "retry", retry := AsyncMock())
     assert ward.post("deliveries/retry", "ann").status_code == 204
-    assert rows(ward, "SELECT destination FROM outbox WHERE alert_id LIKE 'test-%'") == [("MICU",)]
+    to = dict(rows(ward, "SELECT seq, destination FROM outbox"))
+    assert {to[call.args[0]] for call in retry.call_args_list} == {"MICU"}
 
 
 def test_a_limited_user_has_all_of_their_own_subject(ward):
-    assert list(ward.tiles("ann")) == ["mine"]
+    assert set(ward.tiles("ann")) == {"mine", "moved"}
     for path in "alerts", "refusals", "readings", "actions", "deliveries", "audit":
         assert ward.get(path, "ann", subject="mine")["items"], path
     alert = ward.tiles("ann")["mine"]["alerts"][0]["id"]
@@ -131,7 +148,7 @@ def test_a_limited_user_has_all_of_their_own_subject(ward):
 def test_a_subject_with_no_unit_is_counted_and_can_be_granted(ward):
     assert (ward.get("status", "ann")["unplaced"], ward.get("status")["unplaced"]) == (1, 0)
     ward.add_user("wall", "viewer", units=["MICU", "None"])
-    assert set(ward.tiles("wall")) == {"mine", "secret-nowhere"}
+    assert set(ward.tiles("wall")) == {"mine", "moved", "secret-nowhere"}
     assert ward.get("alerts", "wall", subject="secret-nowhere")["items"]
     assert [each["subject"] for each in ward.get("subjects", unit="sicu")["items"]] == [
         "secret-sicu"
@@ -143,8 +160,8 @@ def test_each_unit_is_paged_for_its_own_and_for_those_with_no_unit(ward):
         (each["destination"], each["notification"]["data"]["subject"])
         for each in ward.get("deliveries", search="raised")["items"]
     }
-    nowhere = {("MICU", "secret-nowhere"), ("SICU", "secret-nowhere")}
-    assert sent == {("MICU", "mine"), ("SICU", "secret-sicu"), ("SICU", "secret-gone"), *nowhere}
+    theirs = {(THEIRS, name) for name in (*HIDDEN, "moved", None)}
+    assert sent == {("MICU", "mine"), ("MICU", "secret-nowhere"), *theirs}
 
 
 def test_a_form_asks_about_a_new_unit_and_a_bed_taken_in_the_same_unit(ward):

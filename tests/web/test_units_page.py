@@ -1,10 +1,14 @@
 """Units and the audit in a browser, with two people at once."""
 
 import csv
+from datetime import datetime
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 
+from stream_ee.clinical.time import to_millis
+from stream_ee.store.audit import AuditLog, Visit
 from tests.web.page import press, region, serious_faults, submit
 from tests.web.site import ALERT, LOW, WATCH, admitted, hourly
 
@@ -47,18 +51,36 @@ def test_a_nurse_admits_to_her_unit_and_loses_sight_of_one_who_is_moved(site, si
     expect(region(ann, "Readings")).to_be_hidden()
 
 
-def test_an_auditor_finds_and_exports_who_exported(site, sign_in, cli):
-    site.client("ann").get("/api/stay.csv?subject=m1").raise_for_status()
+def test_an_auditor_selects_one_subject_one_user_and_one_of_her_own_days(site, sign_in, cli):
+    # In Auckland the clocks went back on 5 April 2026, so that day had 25 hours.
+    first, last = (
+        to_millis(datetime.fromisoformat(each))
+        for each in ("2026-04-05T00:00+13:00", "2026-04-05T23:59:59.999+12:00")
+    )
+    looks = [(time, "ann", "m1") for time in (first - 1, first, last, last + 1)]
+    looks += [(first, "anna", "m1"), (first, "ann", "m10")]
+    visits = [Visit(time, time, user, "exported", subject) for time, user, subject in looks]
+    site.write(partial(AuditLog(site.daemon.store.writer).add, visits))
     assert site.client("ann").get("/api/audit").status_code == 403
-    page = sign_in(site, "privacy", viewport={"width": 390, "height": 844})
+
+    zone, day = "Pacific/Auckland", "2026-04-05"
+    page = sign_in(site, "privacy", viewport={"width": 390, "height": 844}, timezone_id=zone)
     page.get_by_role("link", name="Audit").click()
-    page.get_by_label("User or subject").fill("m1 ann")
+    for label, text in {"Subject": "M1 ", "User": "Ann", "From": day, "To": day}.items():
+        page.get_by_label(label, exact=True).fill(text)
     page.get_by_label("Did").select_option("exported")
-    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator("tbody tr")).to_have_count(2)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert serious_faults(page) == []
     with page.expect_download() as download:
         press(page, "Download CSV")
     text = download.value.path().read_text()
-    assert [row[2:] for row in csv.reader(text.splitlines())][1:] == [["ann", "exported", "m1"]]
-    assert cli("audit", "--search", "ann exported", "--data-dir", site.folder).stdout == text
+    assert [row[1:] for row in csv.reader(text.splitlines())][1:] == [
+        ["2026-04-05T23:59:59.999+12:00", "ann", "exported", "m1"],
+        ["2026-04-05T00:00:00+13:00", "ann", "exported", "m1"],
+    ]
+    options = "--subject", "m1", "--user", "ann", "--from", day, "--to", day, "--timezone", zone
+    assert cli("audit", *options, "--data-dir", site.folder).stdout == text
+
+    page.get_by_label("To", exact=True).fill("2026-04-04")
+    expect(page.get_by_text("is after the last")).to_be_visible()

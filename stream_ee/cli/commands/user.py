@@ -15,7 +15,9 @@ from stream_ee.cli.terminal import console, warn
 if TYPE_CHECKING:
     from stream_ee.store.users import Users
 
-user = typer.Typer(help="Add, list and revoke the ward page's users.", no_args_is_help=True)
+user = typer.Typer(
+    help="Add, list, revoke and restore the ward page's users.", no_args_is_help=True
+)
 
 Name = Annotated[str, typer.Argument(help="As it will stand in the history of actions.")]
 
@@ -93,10 +95,31 @@ def list_(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
 
 @user.command()
 def revoke(name: Name, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
-    """End a user's access, in open pages and streams too. Their name stays in the history."""
+    """End a person's access, in open pages and through the identity provider too."""
+    from stream_ee.store import database
+
     with _users(data_dir) as users:
         _make(partial(users.revoke, name), users, data_dir)
-    console.print(f"{name} can no longer sign in.")
+    with closing(database.read_as_stored(data_dir)) as db:
+        is_upgraded = database.format_of(db) == database.FORMAT
+    if is_upgraded:
+        console.print(f"{name} can no longer sign in, until `user restore` or `user add`.")
+    else:
+        console.print(
+            f"{name} is signed out, and has no token. The identity provider can still let them "
+            "in, until this release's daemon runs on this folder."
+        )
+
+
+@user.command()
+def restore(name: Name, data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
+    """Let a revoked person sign in through the identity provider again."""
+    with _users(data_dir) as users:
+        _make(partial(users.restore, name), users, data_dir)
+    console.print(
+        f"{name} may sign in through the identity provider again. "
+        "No old token works: `user add` makes a new one."
+    )
 
 
 def _make(change: partial[None], users: "Users", folder: Path) -> None:

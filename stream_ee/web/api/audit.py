@@ -1,6 +1,7 @@
 """The audit, for the users who may read it."""
 
 from collections.abc import AsyncIterator
+from datetime import date, tzinfo
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
@@ -8,6 +9,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, BaseModel
 
 from stream_ee.clinical.time import to_millis
+from stream_ee.events.times import zone_named
 from stream_ee.store.audit import AuditAction, Visit, as_csv
 from stream_ee.store.history import LAST, AuditFilter
 from stream_ee.web.access import Caller, Session
@@ -28,22 +30,37 @@ class VisitView(BaseModel):
     subject: str | None
 
 
+async def _zone(
+    timezone: Annotated[str, Query(description="Of the days, and of a CSV file's times.")] = "UTC",
+) -> tzinfo:
+    return zone_named(timezone)
+
+
+Zone = Annotated[tzinfo, Depends(_zone)]
+Name = Annotated[str | None, Query(description="The whole name.")]
+
+
 async def _wanted(
     caller: Caller,
-    subject: str | None = None,
-    user: str | None = None,
+    zone: Zone,
+    subject: Name = None,
+    user: Name = None,
     action: AuditAction | None = None,
     search: Search = "",
     since: Annotated[
         AwareDatetime | None, Query(description="Leave out what ended before.")
     ] = None,
     until: Until = None,
+    first_day: Annotated[date | None, Query(alias="from", description="The first day.")] = None,
+    last_day: Annotated[date | None, Query(alias="to", description="The last day.")] = None,
 ) -> AuditFilter:
     if not caller.user.auditor:
         raise HTTPException(403, "Only an auditor may read the audit: see `user add --auditor`.")
     await caller.audit("read the audit", [None])
     first = to_millis(since) if since else 0
-    return AuditFilter(subject, user, action, search, first, latest_time(until))
+    subject, user = subject and subject.strip(), user and user.strip()
+    wanted = AuditFilter(subject, user, action, search, first, latest_time(until))
+    return wanted.on_days(first_day, last_day, zone)
 
 
 Wanted = Annotated[AuditFilter, Depends(_wanted)]
@@ -62,14 +79,14 @@ async def audit(
 @router.get(
     "/audit.csv", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
 )
-async def audit_csv(caller: Caller, wanted: Wanted) -> Response:
+async def audit_csv(caller: Caller, wanted: Wanted, zone: Zone) -> Response:
     """Every row that matches."""
 
     async def parts() -> AsyncIterator[str]:
         yield as_csv([])
         before = LAST
         while rows := await _visits(caller, wanted, before, _ROWS_AT_ONCE):
-            yield as_csv(rows.values(), header=False)
+            yield as_csv(rows.values(), header=False, zone=zone)
             before = min(rows)
 
     headers = {"Content-Disposition": "attachment; filename=audit.csv"}

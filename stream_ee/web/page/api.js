@@ -1,28 +1,8 @@
-// Calls the JSON API. The token is kept for this origin alone: a cookie would go to every port.
+// Calls the JSON API.
 
-const KEY = "stream-ee-token";
-const SIGNED_OUT = "stream-ee-signed-out";
+import { endSession, session } from "./session.js";
+
 const PATIENCE_MS = 60_000;
-
-export const token = () => localStorage.getItem(KEY);
-export const hasSignedOut = () => Boolean(localStorage.getItem(SIGNED_OUT));
-
-export function keepToken(value) {
-  localStorage.removeItem(SIGNED_OUT);
-  localStorage.setItem(KEY, value);
-}
-
-export function forgetToken() {
-  localStorage.removeItem(KEY);
-  location.reload();
-}
-
-export function signOut() {
-  const headers = { Authorization: `Bearer ${token()}` };
-  fetch("auth/sign-out", { method: "POST", headers, keepalive: true }).catch(() => {});
-  localStorage.setItem(SIGNED_OUT, "yes");
-  forgetToken();
-}
 
 export class Refused extends Error {
   /** With `questions`, the action goes through once a person has confirmed them. */
@@ -37,11 +17,13 @@ export async function request(path, query = {}, options = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
   const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, {
     signal: AbortSignal.timeout(PATIENCE_MS),
-    headers: { Authorization: `Bearer ${token()}`, "Content-Type": "application/json" },
+    headers: { Authorization: `Bearer ${session.token}`, "Content-Type": "application/json" },
     ...options,
   });
+  if (response.status === 401 && session.token) endSession("lapsed");
+  // What arrives after a sign-in has ended is for nobody.
+  if (session.signal.aborted) await new Promise(() => {});
   if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event("refused-token"));
   const { detail, questions } = await response.json().catch(() => ({}));
   throw new Refused(
     detail ?? `The server failed (error ${response.status}).`,

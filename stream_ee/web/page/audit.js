@@ -1,7 +1,8 @@
 // The audit: who saw or exported which subject.
 
 import { download, explain } from "./api.js";
-import { button, h, section, table, toast } from "./dom.js";
+import { field } from "./dialog.js";
+import { button, h, section, show, table, toast } from "./dom.js";
 import { filter, listing } from "./listing.js";
 import { clock, when } from "./words.js";
 
@@ -14,26 +15,56 @@ const ACTIONS = {
 };
 
 export function auditView(main, _, signal) {
+  const query = { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+  const [subjects, users] = [nameField("Subject", "subject"), nameField("User", "user")];
   const visits = listing(
     {
       path: "audit",
+      query,
       filters: [
-        filter.search("User or subject"),
+        subjects,
+        users,
         filter.choice("Did", "action", Object.entries(ACTIONS)),
-        filter.until(),
+        field("From", "from", { type: "date" }),
+        field("To", "to", { type: "date" }),
       ],
-      draw: visitTable,
+      draw(rows) {
+        subjects.suggest(rows.map((row) => row.subject));
+        users.suggest(rows.map((row) => row.user));
+        return visitTable(rows);
+      },
       none: "Nobody has seen a subject yet.",
       limit: 25,
     },
     signal,
   );
   const save = () =>
-    download("audit.csv", visits.filters(), "audit.csv").catch((error) => toast(explain(error)));
+    download("audit.csv", { ...query, ...visits.filters() }, "audit.csv").catch((error) =>
+      toast(explain(error)),
+    );
   main.append(
     h("h1.spoken", "Audit"),
-    section("Who saw which subject", h("div.buttons", button("Download CSV", save)), visits),
+    section(
+      "Who saw which subject",
+      h("p.note", `Days and times are those of ${query.timezone}, in the download too.`),
+      h("div.buttons", button("Download CSV", save)),
+      visits,
+    ),
   );
+}
+
+/** Only a whole name matches, so it offers those that have been listed. */
+function nameField(label, name) {
+  const [known, list] = [new Set(), h("datalist", { id: `${name}-names` })];
+  const input = field(label, name, { type: "search", list: list.id, placeholder: "Whole name" });
+  function suggest(names) {
+    for (const each of names) if (each) known.add(each);
+    show(
+      list,
+      [...known].sort().map((value) => h("option", { value })),
+    );
+  }
+  return Object.assign(h("div", input, list), { suggest });
 }
 
 /** @param {Api["VisitView"][]} visits */

@@ -1,10 +1,10 @@
 // What surrounds every view: navigation, and the banners that nobody may miss.
 
-import { signOut } from "./api.js";
 import { conditionLabel } from "./conditions.js";
 import { button, h, show } from "./dom.js";
 import { shape, toneOf } from "./level.js";
 import { live, now, unanswered, waiting } from "./live.js";
+import { signOut } from "./session.js";
 import { soundState, toggleSound } from "./sound.js";
 import { wardAddress } from "./units.js";
 import { answering, reasonsOf } from "./verdict.js";
@@ -76,7 +76,7 @@ export function drawFrame() {
   );
 }
 
-const banner = (title, text, more) =>
+export const banner = (title, text, more) =>
   h("div.banner", h("strong", shape("fault"), title), h("span.text", text), more);
 
 const lostBanner = (status) =>

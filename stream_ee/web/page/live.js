@@ -1,6 +1,7 @@
 // The ward as the daemon last told it, kept current by the event stream.
 
 import { Refused, request } from "./api.js";
+import { session } from "./session.js";
 
 const SILENCE_MS = 8000;
 const RETRY_MS = 1000;
@@ -14,7 +15,7 @@ export const live = Object.assign(new EventTarget(), {
   /** @type {Map<string, Tile>} */
   tiles: new Map(),
   /** The one unit that this tab shows and sounds for, if any. */
-  unit: sessionStorage.getItem(UNIT) || null,
+  unit: null,
   /** False until the first list of subjects, so that an empty ward is never a guess. */
   ready: false,
   lost: false,
@@ -25,13 +26,16 @@ export const live = Object.assign(new EventTarget(), {
 });
 
 export const now = () => Date.now() + live.skew;
+export const hasExpired = () => Boolean(live.status) && Date.parse(live.ward.expires) <= now();
 export const canAct = () => live.ward.role === "responder";
 
 export const unitKey = (unit) => unit.trim().replace(/\s+/g, " ").toLowerCase();
 
+/** The last person's unit may not be this one's, who would then see and hear nothing. */
 export function showUnit(unit) {
-  live.unit = unit || null;
-  sessionStorage.setItem(UNIT, unit ?? "");
+  const isOwn = unit && (live.ward.units?.map(unitKey).includes(unitKey(unit)) ?? true);
+  live.unit = isOwn ? unit : null;
+  sessionStorage.setItem(UNIT, live.unit ?? "");
 }
 
 /** What has no unit may be anyone's, so every unit's wall shows it. */
@@ -53,10 +57,11 @@ live.addEventListener("status", () => {
   tell("trust");
 });
 
-const tell = (type, detail) => live.dispatchEvent(new CustomEvent(type, { detail }));
+const tell = (type, detail) =>
+  session.signal.aborted || live.dispatchEvent(new CustomEvent(type, { detail }));
 
 export async function follow() {
-  for (;;) {
+  while (!session.signal.aborted) {
     const error = await listen().catch((error) => error);
     live.refusal = error instanceof Refused ? error.message : null;
     live.lost = true;
@@ -70,10 +75,13 @@ async function listen() {
   const hangUp = new AbortController();
   const wait = () => setTimeout(() => hangUp.abort(), SILENCE_MS);
   let timer = wait();
+  // An open stream would go on being audited as the person's looking at the ward.
+  session.signal.onabort = () => hangUp.abort();
   const ward = await (await request("ward", {}, { signal: hangUp.signal })).json();
   if (live.ward && JSON.stringify(ward) !== JSON.stringify(live.ward)) return location.reload();
   if (!live.ward) {
     live.ward = ward;
+    showUnit(sessionStorage.getItem(UNIT));
     tell("ward");
   }
   const response = await request("stream", {}, { signal: hangUp.signal });

@@ -1,15 +1,24 @@
 // Signs in, then shows the view that the address names.
 
-import { forgetToken, keepToken, token } from "./api.js";
 import { auditView } from "./audit.js";
 import { dischargedView } from "./discharged.js";
 import { loading } from "./dom.js";
 import { drawFrame } from "./frame.js";
 import { alertView } from "./linked.js";
-import { follow, live } from "./live.js";
+import { follow, hasExpired, live } from "./live.js";
 import { restoreScroll } from "./place.js";
+import {
+  beginSession,
+  claimPlace,
+  endSession,
+  hasChanged,
+  keepToken,
+  session,
+  whyEnded,
+  wipeOthersPlace,
+} from "./session.js";
 import { finishSignIn, signInView, tokenIn } from "./signin.js";
-import { soundIfNeeded } from "./sound.js";
+import { soundIfNeeded, soundUntilTouched } from "./sound.js";
 import { subjectView } from "./subject.js";
 import { systemView } from "./system.js";
 import { unavailable, wardView } from "./ward.js";
@@ -21,8 +30,9 @@ const VIEWS = {
   "#/discharged": dischargedView,
   "#/audit": auditView,
 };
-const REFUSED = "stream-ee-refused";
+const WATCH_EVERY_MS = 1000;
 
+const blank = document.body.cloneNode(true);
 const main = document.getElementById("main");
 let view = new AbortController();
 
@@ -35,6 +45,7 @@ function takeLink() {
 }
 
 function route() {
+  claimPlace();
   const [place, query] = location.hash.split(/\?(.*)/);
   view.abort();
   view = new AbortController();
@@ -45,22 +56,48 @@ function route() {
   restoreScroll(view.signal);
 }
 
-addEventListener("hashchange", () => {
-  if (takeLink()) return location.reload();
-  if (!live.ward) return;
-  route();
-  main.focus({ preventScroll: true });
-});
-// Reloading leaves nothing about a subject behind in the page.
-addEventListener("refused-token", () => {
-  sessionStorage.setItem(REFUSED, "token");
-  forgetToken();
-});
-addEventListener("storage", ({ key }) => key?.endsWith("token") && location.reload());
+/** A reload would need the daemon, which may be down. */
+function clear() {
+  view.abort();
+  document.body.replaceWith(blank);
+  wipeOthersPlace();
+  signInView();
+  if (live.ward && whyEnded() === "lapsed") soundUntilTouched();
+}
+
+/** It goes by the clock, as a timer does not count the time that the computer sleeps. */
+function watchSession() {
+  if (session.token && (hasChanged() || hasExpired())) endSession("lapsed");
+  // Someone has signed in in another tab. They are not audited for this one until they look.
+  if (hasChanged() && !document.hidden) {
+    clearInterval(watch);
+    location.reload();
+  }
+}
 
 takeLink();
 const refusal = await finishSignIn();
-if (token()) {
+beginSession();
+wipeOthersPlace();
+
+addEventListener("popstate", () => {
+  watchSession();
+  wipeOthersPlace();
+  if (session.token && live.ward) claimPlace();
+});
+addEventListener("hashchange", () => {
+  if (takeLink()) return location.reload();
+  if (!session.token || !live.ward) return;
+  route();
+  main.focus({ preventScroll: true });
+});
+session.signal.addEventListener("abort", clear);
+for (const type of ["storage", "pageshow", "visibilitychange"]) {
+  addEventListener(type, watchSession);
+}
+const watch = setInterval(watchSession, WATCH_EVERY_MS);
+
+if (session.token) {
   live.addEventListener("ward", route);
   live.addEventListener("status", () => {
     if (!live.ward) main.replaceChildren(unavailable());
@@ -70,6 +107,5 @@ if (token()) {
   main.replaceChildren(loading());
   follow();
 } else {
-  signInView(main, refusal ?? sessionStorage.getItem(REFUSED));
-  sessionStorage.removeItem(REFUSED);
+  signInView(refusal);
 }

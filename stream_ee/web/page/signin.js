@@ -1,14 +1,20 @@
 // Signs in with a token, or through the site's identity provider.
 
-import { hasSignedOut, keepToken } from "./api.js";
 import { field } from "./dialog.js";
 import { button, h, show } from "./dom.js";
+import { banner } from "./frame.js";
+import { keepToken, whyEnded } from "./session.js";
 
 const RETURN_TO = "stream-ee-return-to";
+const RETRY_MS = 2000;
+const LAPSED = ": your sign-in has expired or was revoked, or that token is not known";
 const REFUSALS = {
-  token:
-    "You are signed out: your sign-in has expired or was revoked, or that token is not known. Nothing is shown here until you sign in.",
   group: "You are known, but are in no group that may use this page. Ask whoever looks after it.",
+  overage:
+    "Your organisation did not say which groups you are in, as you are in too many: Microsoft Entra ID lists 200 at most. Ask its administrator to send only the groups that are assigned to this application, or to use app roles.",
+  remembered:
+    "Your organisation did not confirm that it had just asked who you are, so this could be the last person's sign-in. Sign out of your organisation's account in this browser, and try again. If that does not help, tell whoever looks after this page.",
+  revoked: "Your access to this page has been revoked. Ask whoever looks after it.",
   failed: "Signing in did not work. Try again. The server's log says what went wrong.",
 };
 
@@ -21,33 +27,51 @@ export async function finishSignIn() {
   if (!kind) return null;
   history.replaceState(null, "", sessionStorage.getItem(RETURN_TO) || "#/");
   sessionStorage.removeItem(RETURN_TO);
-  if (kind === "refused") return value === "group" ? "group" : "failed";
+  if (kind === "refused") return Object.hasOwn(REFUSALS, value) ? value : "failed";
   const answer = await fetch("auth/token", {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ ticket: value }),
   }).catch(() => null);
-  if (!answer?.ok) return "failed";
+  if (!answer?.ok) return answer?.status === 403 ? "revoked" : "failed";
   keepToken(await answer.json());
   return null;
 }
 
-function goToProvider({ login }, refusal) {
-  sessionStorage.setItem(RETURN_TO, location.hash);
-  // On a shared computer, the provider may still remember the person who has just signed out.
-  const anew = refusal === "group" || hasSignedOut();
-  location.assign(anew ? `${login}?anew=true` : login);
+function goToProvider({ login }) {
+  // A link is taken along, and not left here for the next person's Back.
+  if (location.hash) sessionStorage.setItem(RETURN_TO, location.hash);
+  history.replaceState(null, "", location.pathname);
+  location.assign(login);
 }
 
-export async function signInView(main, refusal) {
+/** Null if there is none. Nobody can sign in while the daemon is down, so this waits for it. */
+async function findProvider(meanwhile) {
+  for (;;) {
+    const answer = await fetch("auth/provider").catch(() => null);
+    if (answer?.ok) return answer.json();
+    meanwhile();
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
+}
+
+function sayWhyBlank(why) {
+  document.title = "SIGNED OUT · stream-ee";
+  const text = `You are signed out${why === "lapsed" ? LAPSED : ""}. Sign in to see the ward.`;
+  show(document.getElementById("banners"), banner("This screen is not showing alerts", text));
+}
+
+export async function signInView(refusal) {
+  const main = document.getElementById("main");
+  if (whyEnded()) sayWhyBlank(whyEnded());
   function onsubmit(event) {
     event.preventDefault();
     keepToken(tokenIn(event.target.token.value));
     location.reload();
   }
-  const provider = await fetch("auth/provider")
-    .then((answer) => (answer.ok ? answer.json() : null))
-    .catch(() => null);
+  const provider = await findProvider(() =>
+    show(main, h("p.card.sign-in", "The server does not answer. You can sign in once it does.")),
+  );
   show(
     main,
     h(
@@ -56,13 +80,14 @@ export async function signInView(main, refusal) {
       h("h1.brand", h("img", { src: "page/icon.svg", alt: "" }), "stream-ee"),
       refusal && h("div.problems", { role: "alert" }, h("p", REFUSALS[refusal])),
       provider &&
-        button(`Sign in with ${provider.label}`, () => goToProvider(provider, refusal), {
+        button(`Sign in with ${provider.label}`, () => goToProvider(provider), {
           class: "primary",
         }),
       field("Token or sign-in link", "token", {
         type: "password",
         required: true,
-        autocomplete: "current-password",
+        // A saved password would be filled in for the next person.
+        autocomplete: "one-time-code",
       }),
       h("button", { class: !provider && "primary" }, "Sign in"),
       !provider && [
@@ -76,5 +101,5 @@ export async function signInView(main, refusal) {
       ],
     ),
   );
-  main.querySelector("button.primary[type=button], input").focus();
+  main.querySelector(provider ? "button" : "input").focus();
 }

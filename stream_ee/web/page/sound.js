@@ -36,6 +36,14 @@ export function soundIfNeeded() {
   }
 }
 
+/** A screen that has signed itself out is as deaf to alerts as one that has lost the daemon. */
+export function soundUntilTouched() {
+  const sound = () => soundState() === "on" && play(TECHNICAL);
+  const timer = setInterval(sound, EVERY_MS);
+  for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => clearInterval(timer));
+  sound();
+}
+
 function play(pitches) {
   pitches.forEach((frequency, place) => {
     if (!frequency) return;
