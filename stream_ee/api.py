@@ -14,6 +14,7 @@ import polars as pl
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile, load_profile
+from stream_ee.clinical.simulated import is_simulated
 from stream_ee.cohorts.cohort import Cohort
 from stream_ee.cohorts.definition import load_definition
 from stream_ee.cohorts.frames import alerts_frame, outcomes_frame, recordings_frame
@@ -23,7 +24,6 @@ from stream_ee.cohorts.score import (
     Wanted,
     choose_other,
     choose_pipeline,
-    is_simulated,
     score_columns,
 )
 from stream_ee.cohorts.selection import Selection, select

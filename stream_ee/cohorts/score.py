@@ -119,12 +119,6 @@ def score_columns(pipeline: Pipeline, wanted: Wanted, recordings: Sequence[Recor
     return Scores(blocks, alerts)
 
 
-def is_simulated(stay: Stay | Recording) -> bool:
-    """The simulators give their animals this name, or begin the recording with this marker."""
-    marked = any(label == "simulated animal" for _, label in stay.markers)
-    return marked or stay.subject.startswith(("sim-pig-", "sim-mouse-"))
-
-
 def _reasons(
     pipeline: Pipeline, stays: list[Stay], columns: Columns, features: NDArray[np.float64]
 ) -> Iterator[tuple[str, Any]]:

@@ -90,6 +90,13 @@ class Chart:
         times = [n.time for n in self._notes if isinstance(n, Admission) and not n.update]
         return max([*times, *self.columns.get().times[-1:].tolist()], default=None)
 
+    def admissions(self, span: Span) -> list[Admission]:
+        """Those of one stay, with the updates of its details, in order of time."""
+        found = (note for note in self._notes if isinstance(note, Admission))
+        # A transfer's admission has the very time at which the stay before it ended.
+        own = [note for note in found if span.first - (not note.update) <= note.time <= span.last]
+        return sorted(own, key=lambda note: note.time)
+
     def stays(self) -> list[Stay]:
         """Views, which the next event may change."""
         return [span.stay(self.subject, self.columns.get(), self.bounds) for span in self.spans]

@@ -9,13 +9,13 @@ import numpy as np
 
 from stream_ee.clinical.assessment import Assessment
 from stream_ee.clinical.errors import InputError
+from stream_ee.clinical.simulated import is_simulated
 from stream_ee.cohorts.alerts import alert_changes
 from stream_ee.cohorts.cohort import Cohort
 from stream_ee.cohorts.flow import Flow
 from stream_ee.cohorts.labels import Target, label, target_of
 from stream_ee.cohorts.onsets import check_subjects, with_weight
 from stream_ee.cohorts.progress import Progress, quietly
-from stream_ee.cohorts.score import is_simulated
 from stream_ee.cohorts.selection import never_labelled
 from stream_ee.cohorts.stays import CohortStay, cohort_stays
 from stream_ee.cohorts.words import some

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import Profile
+from stream_ee.clinical.simulated import is_simulated
 from stream_ee.cohorts.labels import died_first
 from stream_ee.cohorts.onsets import check_subjects, outcome_by_stay
-from stream_ee.cohorts.score import is_simulated, stays_of
+from stream_ee.cohorts.score import stays_of
 from stream_ee.cohorts.words import some
 from stream_ee.features.slots import slot_table
 from stream_ee.formats.outcomes import Outcome

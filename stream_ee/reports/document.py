@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from stream_ee.cohorts.score import is_simulated
+from stream_ee.clinical.simulated import is_simulated
 from stream_ee.cohorts.words import count, some
 from stream_ee.formats.account import Account, in_full
 from stream_ee.models.pipeline import Pipeline

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_ee.clinical.assessment import ENTROPIES, Rating
+from stream_ee.clinical.assessment import ENTROPIES, Assessment, Rating
 from stream_ee.clinical.condition import TECHNICAL, Condition
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.paging import Tier
@@ -18,7 +18,7 @@ from stream_ee.clinical.time import Millis, to_millis
 from stream_ee.engine.alert import Alert, Change
 from stream_ee.events.inputs import Entry
 from stream_ee.store.audit import Visit
-from stream_ee.store.rows import ALERT, CHANGE_COLUMNS, EVENT, to_change
+from stream_ee.store.rows import ALERT, CHANGE_COLUMNS, EVENT, ISSUED_COLUMNS, to_change, to_issued
 from stream_ee.store.search import finder, search_key
 from stream_ee.store.unit_filter import narrow_to_units
 
@@ -145,6 +145,21 @@ class History:
             after=after,
         )
         return _found((ALERT.validate_json(text) for (text,) in rows), wanted.search, words, limit)
+
+    def alerts_since(self, start: Millis, also: Collection[str]) -> list[Alert]:
+        """Those that changed since then, and those with these ids, the oldest first."""
+        rows = self._rows(
+            f"""
+            SELECT alert FROM alerts WHERE condition {_SHOWN} AND id IN (
+                SELECT alert_id FROM main.changes WHERE at >= :start
+                UNION SELECT value FROM json_each(:also)
+            )
+            ORDER BY +seq
+            """,
+            start=start,
+            also=json.dumps(list(also)),
+        )
+        return [ALERT.validate_json(text) for (text,) in rows]
 
     def began(self, alert: Alert) -> Millis:
         """When the level rose to watch or alert, and then stayed up until this alert."""
@@ -284,6 +299,36 @@ class History:
         )
         return [Entry(arrived, EVENT.validate_json(event), by) for arrived, event, by in rows]
 
+    def author(self, subject: str, channel: str, time: Millis) -> str | None:
+        """Who last entered the channel's value for that time, if a person did."""
+        rows = self._rows(
+            """
+            SELECT author FROM journal WHERE subject = :subject AND author IS NOT NULL
+                AND json_extract(event, '$.time') = :time
+                AND :channel IN (SELECT key FROM json_each(event, '$.values'))
+            ORDER BY seq DESC LIMIT 1
+            """,
+            subject=subject,
+            channel=channel,
+            time=time,
+        )
+        return next((by for (by,) in rows), None)
+
+    def discharged_since(self, start: Millis) -> list[tuple[str, str, Millis]]:
+        """Each one's name and unit, and when its discharge arrived, in that order of time."""
+        return self._rows(
+            """
+            SELECT name, unit, (
+                SELECT arrived FROM journal
+                WHERE subject = name AND json_extract(event, '$.type') = 'discharge'
+                ORDER BY seq DESC LIMIT 1
+            ) AS arrived
+            FROM subjects WHERE NOT active AND touched >= :start AND arrived >= :start
+            ORDER BY arrived
+            """,
+            start=start,
+        ).fetchall()
+
     def discharged(
         self, search: str, others: Sequence[tuple[str, Millis, int]], skip: int, limit: int
     ) -> list[tuple[str, Millis, int | None]]:
@@ -350,6 +395,17 @@ class History:
             step=max(step, 1),
             most=most,
         )
+
+    def issued_before(self, subject: str, stay: int, time: Millis) -> Assessment | None:
+        """The stay's last assessment before that time. It includes the hidden conditions."""
+        row = self._rows(
+            f"SELECT {', '.join(ISSUED_COLUMNS)} FROM assessments "
+            "WHERE subject = :subject AND time < :time ORDER BY time DESC, seq DESC LIMIT 1",
+            subject=subject,
+            time=time,
+        ).fetchone()
+        issued = to_issued(row) if row else None
+        return issued.assessment if issued and issued.stay == stay else None
 
     def peaks(
         self,

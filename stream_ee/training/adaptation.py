@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from stream_ee.clinical.condition import AboutCondition, Condition
 from stream_ee.clinical.errors import InputError
+from stream_ee.clinical.simulated import is_simulated
 from stream_ee.clinical.stay import Stay
 from stream_ee.cohorts.flow import ConditionFlow, Flow
 from stream_ee.cohorts.folds import cases_and_controls
 from stream_ee.cohorts.labels import LabelledStay, Target, label
 from stream_ee.cohorts.progress import Progress, quietly
-from stream_ee.cohorts.score import is_simulated
 from stream_ee.cohorts.spool import Lazy
 from stream_ee.cohorts.stays import CohortStay
 from stream_ee.cohorts.words import count

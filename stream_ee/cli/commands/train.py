@@ -64,8 +64,8 @@ def train(
     from stream_ee.cli.selecting import open_selection, warn_of_no_outcomes
     from stream_ee.clinical.errors import InputError
     from stream_ee.clinical.profile import load_profile
+    from stream_ee.clinical.simulated import is_simulated
     from stream_ee.clinical.time import HOUR
-    from stream_ee.cohorts.score import is_simulated
     from stream_ee.models.folder import check_writable
     from stream_ee.reports.training import save_training, training_summary
     from stream_ee.training import trainer

@@ -65,3 +65,7 @@ UPDATE changes SET alert = json_set(
 
 -- The System page counts the verdicts on recent pages.
 CREATE INDEX changes_by_time ON changes (at);
+
+-- So that who did what is as quick to find in a long stay as in a short one.
+CREATE INDEX journal_by_people ON journal (subject) WHERE author IS NOT NULL;
+CREATE INDEX changes_by_alert ON changes (alert_id, subject);

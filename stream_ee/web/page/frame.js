@@ -15,6 +15,7 @@ const SOUND = { on: "Sound on", off: "Sound off", blocked: "Click to allow sound
 
 const places = () => ({
   [wardAddress()]: live.unit ?? "Ward",
+  "#/handover": "Handover",
   "#/discharged": "Discharged",
   "#/system": "System",
   ...(live.ward.auditor && { "#/audit": "Audit" }),

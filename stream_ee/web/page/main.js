@@ -4,6 +4,7 @@ import { auditView } from "./audit.js";
 import { dischargedView } from "./discharged.js";
 import { loading } from "./dom.js";
 import { drawFrame } from "./frame.js";
+import { handoverView } from "./handover.js";
 import { alertView } from "./linked.js";
 import { follow, hasExpired, live } from "./live.js";
 import { restoreScroll } from "./place.js";
@@ -26,6 +27,7 @@ import { unavailable, wardView } from "./ward.js";
 const VIEWS = {
   "#/subject": subjectView,
   "#/alert": alertView,
+  "#/handover": handoverView,
   "#/system": systemView,
   "#/discharged": dischargedView,
   "#/audit": auditView,

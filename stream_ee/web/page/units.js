@@ -19,7 +19,7 @@ function knownUnits() {
 }
 
 /** Nothing where there is no choice to make. */
-export function unitChooser() {
+export function unitChooser(addressOf = wardAddress) {
   const units = knownUnits();
   if (units.length < 2 && !live.unit) return null;
   const chosen = (unit) => Boolean(live.unit) && unitKey(unit) === unitKey(live.unit);
@@ -27,7 +27,7 @@ export function unitChooser() {
     "select",
     {
       "aria-label": "Unit",
-      onchange: ({ target }) => (location.hash = wardAddress(target.value)),
+      onchange: ({ target }) => (location.hash = addressOf(target.value)),
     },
     h("option", { value: "" }, live.ward.units ? "All my units" : "All units"),
     units.map((unit) => h("option", { value: unit, selected: chosen(unit) }, unit)),

@@ -21,7 +21,7 @@ const AGES_EVERY_MS = 15_000;
 const ALL_IN_FULL = "stream-ee-all-in-full";
 
 const natural = new Intl.Collator(undefined, { numeric: true }).compare;
-const byUrgency = (a, b) =>
+export const byUrgency = (a, b) =>
   b.urgency - a.urgency ||
   natural(unitKey(a.unit ?? ""), unitKey(b.unit ?? "")) ||
   natural(a.bed ?? a.subject, b.bed ?? b.subject) ||

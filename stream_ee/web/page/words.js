@@ -21,6 +21,10 @@ export const shortName = (name) => (Object.hasOwn(SHORT, name) ? SHORT[name] : l
 export const label = (name) => sentence(channelOf(name).label);
 export const sentence = (text) => text.replace(/^[a-z](?![A-Z])/, (first) => first.toUpperCase());
 
+/** A dose that is not by weight has a channel of its own, but is the same drug. */
+export const drugOf = (name) =>
+  Object.keys(live.ward.treatments).find((each) => channelOf(each).other_units_in === name) ?? name;
+
 /** A value as the ward writes it. `bound` is "<" or ">" if the value is a limit. */
 export function written(name, value, bound = "") {
   const { words, decimals } = channelOf(name);

@@ -64,9 +64,12 @@ class ChangeView(BaseModel):
     withheld: Withheld | None = Field(description="Why nobody was notified.")
 
 
-class AlertHistory(AlertView):
-    began: Time = Field(description="Since when the level had been watch or alert, unbroken.")
+class AnsweredAlert(AlertView):
     changes: list[ChangeView]
+
+
+class AlertHistory(AnsweredAlert):
+    began: Time = Field(description="Since when the level had been watch or alert, unbroken.")
 
 
 def alert_view(alert: Alert, shadow: Collection[str]) -> AlertView:
@@ -78,11 +81,16 @@ def alert_view(alert: Alert, shadow: Collection[str]) -> AlertView:
     return AlertView(**own, **evidence._asdict(), shadow=alert.condition in shadow)
 
 
+def answered_alert(alert: Alert, history: History, shadow: Collection[str]) -> AnsweredAlert:
+    changes = list(_change_views(history.changes(alert)))
+    return AnsweredAlert(**dict(alert_view(alert, shadow)), changes=changes)
+
+
 def alert_history(
     alert: Alert, history: History, issued: IssuedCache, shadow: Collection[str]
 ) -> AlertHistory:
-    changes, began = list(_change_views(history.changes(alert))), issued.began(history, alert)
-    return AlertHistory(**dict(alert_view(alert, shadow)), began=began, changes=changes)
+    answered = answered_alert(alert, history, shadow)
+    return AlertHistory(**dict(answered), began=issued.began(history, alert))
 
 
 def _change_views(changes: Iterable[Change]) -> Iterator[ChangeView]:

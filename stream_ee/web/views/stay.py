@@ -18,6 +18,7 @@ from stream_ee.web.views.assessment import AssessmentView, ConditionView, Freshn
 from stream_ee.web.views.entropy import Circle, Signature, circles_of, signatures_of
 from stream_ee.web.views.series import MOST_POINTS, TimeSeries, run_edges, series
 from stream_ee.web.views.time import Time
+from stream_ee.web.views.treatment import ComfortCare, comfort_care_of, sign
 from stream_ee.web.views.value import LatestValue
 
 
@@ -54,6 +55,7 @@ class StayView(AssessmentView):
     hours_before_unit: float | None
     unit_type: UnitType | None
     markers: list[MarkerView]
+    comfort: ComfortCare | None = Field(None, description="Null if the stay has had none.")
     baseline: BaselinePeriod | None = None
     channels: list[ChannelSeries] = Field(default_factory=list)
     risks: dict[Condition, TimeSeries] = Field(
@@ -119,6 +121,8 @@ def stay_view(
     made.signatures = signatures_of(profile, newest.slots, edges)
     made.circles = circles_of(profile, newest.slots)
 
+    made.comfort = comfort_care_of(profile, readings.thinned)
+    sign(made.comfort, course.subject, history)
     if newest.baseline:
         made.baseline = BaselinePeriod(**newest.baseline._asdict())
     for value in newest.values:
