@@ -75,7 +75,7 @@ def test_every_word_in_a_row_finds_it_and_quoted_times_stay_as_they_were_sent(si
             "Deliveries": ("deliveries", "seq"),
             "Refused messages and values": ("refusals", "seq"),
         },
-        "Audit": {"Who saw which subject": ("audit", "seq")},
+        "Audit": {"Who saw whom": ("audit", "seq")},
     }
     for view, sections in lists.items():
         page.get_by_role("link", name=view, exact=True).click()

@@ -45,7 +45,7 @@ export function auditView(main, _, signal) {
   main.append(
     h("h1.spoken", "Audit"),
     section(
-      "Who saw which subject",
+      "Who saw whom",
       h("p.note", `Days and times are those of ${query.timezone}, in the download too.`),
       h("div.buttons", button("Download CSV", save)),
       visits,
