@@ -86,8 +86,7 @@ class TileCache:
         if subject := self._backend.subject(name):
             freshness = freshness_of(self._backend, subject)
             made = tile(self._backend, subject, self._hidden, freshness)
-            tiles[name] = CachedTile(
-                made.urgency, made.unit, made.model_dump_json(), next_change(made, freshness)
-            )
+            expires = next_change(self._backend.pipeline.profile, made, freshness)
+            tiles[name] = CachedTile(made.urgency, made.unit, made.model_dump_json(), expires)
         else:
             tiles.pop(name, None)

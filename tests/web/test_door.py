@@ -57,9 +57,10 @@ def site(shared_site):
         "stuck": stuck,
         "old": measured("old", SHOCK | {"spo2": 72, "hr": 135}, 600, 541),
         "eased": [*measured("eased", SHOCK, 90, 60), *measured("eased", WELL, 1)],
+        "potassium": measured("potassium", WELL | {"potassium": 7.6}, 180),
         "kidney": readings("kidney", WELL, *[WELL | {"creatinine": 6}] * 2),
     }
-    for number in range(194):
+    for number in range(193):
         name = f"MRN-2026{number:04}"
         stays[name] = readings(
             name, *[WELL | {"hr": {3: ALERT, 7: WATCH}.get(number % 16, LOW)}] * 2
@@ -67,17 +68,19 @@ def site(shared_site):
     for bed, (name, events) in enumerate(stays.items(), 1):
         events.insert(0, admitted(name, bed=str(bed), unit=["MICU", "SICU"][bed % 2]))
     shared_site.feed(*(event for events in stays.values() for event in events))
-    for alert in shared_site.tiles()["shock"]["alerts"]:
+    tiles = shared_site.tiles()
+    for alert in tiles["shock"]["alerts"] + tiles["potassium"]["alerts"]:
         shared_site.do(f"alerts/{alert['id']}/acknowledge", verdict="acting")
     return shared_site
 
 
 def test_present_danger_comes_before_what_is_old_or_has_eased(site):
-    first = list(site.tiles().values())[:5]
+    first = list(site.tiles().values())[:6]
     assert [(each["subject"], each["rank"]) for each in first] == [
         ("stuck", "unanswered_deterioration"),
         ("hypoxic", "unanswered_deterioration"),
         ("shock", "deterioration"),
+        ("potassium", "deterioration"),
         ("eased", "unanswered_earlier_deterioration"),
         ("old", "unanswered_earlier_deterioration"),
     ]
@@ -108,16 +111,17 @@ def test_the_wall_reads_from_the_door(site, sign_in):
     assert colour("shock") == colour("hypoxic")
     assert len({colour(name) for name in ("shock", "old", "kidney")}) == 3
     expect(page.locator(".tile[title=old]")).to_contain_text("SpO₂ 72 critical (9 h ago)")
+    expect(page.locator(".tile[title=potassium]")).to_contain_text("7.6 critical (3 h ago)")
     expect(page.locator(".tile[title=eased]")).to_contain_text(
         re.compile(r"pressure \d+ \(.* ago\)")
     )
     expect(leads.first).to_contain_text(site.tiles()["stuck"]["conditions"]["aki"]["note"])
 
     calm = page.locator(".bare-band").bounding_box()
-    assert page.locator(".bare").count() == 170
+    assert page.locator(".bare").count() == 169
     assert calm["height"] < WALL["height"] / 4
     counts = re.findall(r"\d+", page.locator(".summary").inner_text())
-    assert counts == ["200", "3", "15", "12"]
+    assert counts == ["200", "4", "15", "12"]
 
     press(page, "Key")
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("Notice.*KDIGO.*NEWS2"))

@@ -3,20 +3,21 @@
 import { acknowledge } from "./actions.js";
 import { button, h } from "./dom.js";
 import { isLarge } from "./fit.js";
-import { canAct, now, unanswered } from "./live.js";
+import { canAct, live, now, unanswered } from "./live.js";
 import { toneOfTile } from "./rank.js";
-import { faultLine, waitingMark } from "./tile.js";
+import { faultLine, tileTitle, waitingMark } from "./tile.js";
 import { criticalValues } from "./values.js";
 import { alertState, duration, readable, shortName, unitOf } from "./words.js";
 
 const MOST_VALUES = 6;
 const ROOM_FOR_LETTERS = 5;
 
-/** With the fields by which the ward sorts and finds a subject's tile. */
+/** With the fields by which the ward sorts, finds and dates a subject's tile. */
 export function asTile(bed) {
+  const { time } = live.status;
   const alerts = bed.alert ? [bed.alert] : [];
   const critical = bed.values.filter((value) => value.critical);
-  return { ...bed, key: `bed/${bed.id}`, subject: "", alerts, critical };
+  return { ...bed, key: `bed/${bed.id}`, subject: "", alerts, critical, time, as_of: time };
 }
 
 export function bedElement(tile, form, place, number) {
@@ -31,11 +32,10 @@ export function bedElement(tile, form, place, number) {
     },
     h(
       "div.who",
-      number && h("span.place", number),
-      h("strong", h("bdi", place)),
+      tileTitle(place, true, number),
       isLarge(form) ? h("span.flag", alert && alertState(alert)) : waits && waitingMark(),
     ),
-    form === "lead" && criticals && h("div.headline", criticals),
+    form === "lead" && h("div.headline", criticals || headline(tile)),
     faultLine(headline(tile)),
     isLarge(form) ? values(tile) : criticals,
     h("p", explanation(tile)),

@@ -2,11 +2,19 @@
 
 import { conditionLabel, isClinical } from "./conditions.js";
 import { h } from "./dom.js";
-import { unanswered } from "./live.js";
+import { live, unanswered } from "./live.js";
 import { alertOf } from "./risks.js";
 import { age, sentence } from "./words.js";
 
-export const gistOf = (reason) => reason?.split(/[,;:] | \(/)[0];
+/** A reason's first clause, without its unit. */
+export function gistOf(reason = "") {
+  const [clause] = reason.split(/[,;:] | \(/);
+  const units = Object.values(live.ward.channels).map(({ unit }) => ` ${unit}`);
+  return clause.slice(
+    0,
+    clause.length - (units.find((unit) => clause.endsWith(unit))?.length ?? 0),
+  );
+}
 
 /**
  * The page that gives a tile its rank.
@@ -21,19 +29,17 @@ function leadingPage(tile) {
 }
 
 /**
- * What is true now, if it is deteriorating. Otherwise its page's first reason, and how old that is.
+ * The page's reason as it is now or, if it has eased, as it was and how long ago.
  * @param {Tile} tile
  */
 export function whyPaged(tile) {
-  if (tile.reason && ["deterioration", "unanswered_deterioration"].includes(tile.rank))
-    return sentence(gistOf(tile.reason));
   const alert = leadingPage(tile);
   if (!alert) return null;
   const { reasons, time } = alert.latest ?? alert;
+  const present = !tile.rank.includes("earlier") && tile.reasons[alert.condition];
   const name = alert.condition !== "deterioration" && conditionLabel(alert.condition);
   return [
-    sentence([name, gistOf(reasons[0])].filter(Boolean).join(": ")),
-    " ",
-    h("small", `(${age(tile, time)} ago)`),
+    sentence([name, gistOf(present || reasons[0])].filter(Boolean).join(": ")),
+    !present && [" ", h("small", `(${age(tile, time)} ago)`)],
   ];
 }

@@ -17,7 +17,7 @@ const signs = () => [
   [tile("danger", "Red"), "Deteriorating now. It stays red once acknowledged."],
   [
     tile("critical", "Dark red"),
-    "A critical value that has not lasted yet, or a deterioration that has eased or was last measured over 2 hours ago.",
+    "A critical value that has not lasted yet, or a deterioration that has eased or whose values are old.",
   ],
   [tile("paged", "Orange"), "Another alert has paged someone, and is still open."],
   [level("notice"), "An alert is open, but has woken nobody."],
@@ -43,7 +43,7 @@ const signs = () => [
   [h("span.criticals", h("b", "62")), "Critical: beyond a deterioration rule's limit."],
   [
     h("span.criticals", h("b.old", "72", h("small", " (9 h ago)"))),
-    "Critical when last measured, over 2 hours ago.",
+    "Critical, but old: a vital sign after 2 hours, or a test after 12.",
   ],
   [value("doubted", "22?"), "It looks like a sensor's fault, so no model uses it."],
   [value("expired", "37.0"), "Too old to count."],

@@ -84,7 +84,7 @@ function riskLane(course, condition) {
     axis: { tickformat, hoverformat, rangemode: "tozero" },
     lines: [
       [limits?.watch, "watch", "dot"],
-      [limits?.alert, "alert", "dash"],
+      [limits?.alert, "paged", "dash"],
     ],
   };
 }

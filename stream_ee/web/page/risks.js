@@ -50,7 +50,11 @@ function risk(tile, condition, level, why) {
   const shown = verdict.risk == null ? verdict.score?.toFixed(1) : percent(verdict.risk);
   const number = shown ? [fallen, shown] : "?";
   const reason =
-    level === "notice" ? whyNoPage(alert) : condition === "departure" && reasonOf(alert);
+    level === "notice"
+      ? whyNoPage(alert)
+      : condition === "departure"
+        ? reasonOf(alert)
+        : tile.reasons[condition];
   return h(
     "div.risk",
     { class: classesOf(tile, condition, level) },
@@ -84,7 +88,9 @@ function reasonOf(alert) {
 function rule(tile, condition, level, why) {
   const onVasopressors = tile.conditions[condition].note.includes("vasopressors");
   const reason =
-    reasonOf(alertOf(tile, condition)) ?? tile.reason ?? (onVasopressors && "On vasopressors");
+    reasonOf(alertOf(tile, condition)) ??
+    tile.reasons[condition] ??
+    (onVasopressors && "On vasopressors");
   return h(
     "div.risk.rule",
     { class: classesOf(tile, condition, level) },

@@ -37,18 +37,8 @@ export function tileElement(tile, form, place, number) {
     { href: subjectAddress(tile.subject) },
     h(
       "div.who",
-      number && h("span.place", number),
       form === "bare" && shape(wordFor(tile)),
-      h(
-        "strong",
-        {
-          class: [
-            title.length > ROOM_FOR_A_TITLE && "long",
-            tile.bed && /^\d/.test(title) && "bed-number",
-          ],
-        },
-        h("bdi", title),
-      ),
+      tileTitle(title, tile.bed, number),
       h(
         "span.about",
         large ? h("span.flag", flag(tile)) : waits && waitingMark(),
@@ -69,6 +59,20 @@ export function tileElement(tile, form, place, number) {
   );
 }
 
+export const tileTitle = (title, isBed, number) => [
+  number && h("span.place", number),
+  h(
+    "strong",
+    {
+      class: [
+        title.length > ROOM_FOR_A_TITLE && "long",
+        isBed && /^\d/.test(title) && "bed-number",
+      ],
+    },
+    h("bdi", title),
+  ),
+];
+
 export const waitingMark = () =>
   h("span.waits", { role: "img", "aria-label": "unacknowledged" }, "!");
 
@@ -88,11 +92,17 @@ function details(tile) {
 function signs(tile) {
   // With no data, the cause says more than an "unknown" for each condition.
   const isDark = alertOf(tile, "no_data") || !tile.monitored;
-  const unsaid = ["hidden", tile.rank !== "low" && "low", isDark && "unknown"];
+  const isGrave = tile.rank.includes("deterioration");
+  const unsaid = [
+    "hidden",
+    tile.rank !== "low" && "low",
+    (isDark || isGrave) && "unknown",
+    isGrave && "watch",
+  ];
   return h(
     "div.signs",
     tile.comfort_care && h("div.comfort", "Comfort care"),
-    criticalValues(tile) || (tile.rank.includes("deterioration") && h("b.gist", whyPaged(tile))),
+    criticalValues(tile) || (isGrave && h("b.gist", whyPaged(tile))),
     riskChips(tile, unsaid),
     technical(tile).map(faultLine),
   );
@@ -166,7 +176,7 @@ function scores(tile) {
     showsKdigo() && score("KDIGO", tile.kdigo_stage),
     live.ward.species === "human" && score("NEWS2", tile.news2, partial),
     tile.windowed_entropy && entropyTrend(tile),
-    h("span.last", tile.replay === "ended" && "replay ended, ", lastSeen(tile)),
+    h("span.last", tile.replay === "ended" ? "replay ended" : lastSeen(tile)),
   );
 }
 

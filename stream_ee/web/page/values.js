@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { live } from "./live.js";
-import { age, shortName } from "./words.js";
+import { age, channelOf, shortName } from "./words.js";
 
 const VITALS = ["hr", "spo2", "temp", "sbp", "map", "resp"];
 const FEWEST_VITALS = 2;
@@ -78,7 +78,7 @@ export function latestValues(tile) {
   );
 }
 
-/** The critical values, the recent ones first. An old one says how old, and a stuck one says so. */
+/** The critical values, the recent ones first. A test or an old one gives its age. */
 export function criticalValues(tile) {
   const critical = tile.values.filter((value) => value.critical).sort((a, b) => a.old - b.old);
   const paired = diastolic(tile);
@@ -94,7 +94,8 @@ export function criticalValues(tile) {
           { class: value.old && "old" },
           words(value),
           h("span.spoken", " critical"),
-          value.old && h("small", ` (${age(tile, value.time)} ago)`),
+          (value.old || channelOf(value.channel).kind !== "vital") &&
+            h("small", ` (${age(tile, value.time)} ago)`),
         ),
       ),
     )

@@ -138,7 +138,10 @@ export function wardView(main, parameters, signal) {
     signal,
   });
   live.addEventListener("beds", () => draw(new Set()), { signal });
-  live.addEventListener("status", noteMoves, { signal }); // A banner moves the whole ward.
+  // A banner moves the whole ward.
+  const banners = new ResizeObserver(() => draw(new Set()));
+  banners.observe(document.getElementById("top"));
+  signal.addEventListener("abort", () => banners.disconnect());
   addEventListener("resize", () => draw(new Set()), { signal });
   const timer = setInterval(draw, AGES_EVERY_MS);
   signal.addEventListener("abort", () => clearInterval(timer));

@@ -15,6 +15,7 @@ from stream_ee.clinical.time import DAY, HOUR, Millis
 from stream_ee.engine.subject import Subject
 from stream_ee.events.replayed import Replay, replay_state
 from stream_ee.features.feature_state import FeatureState
+from stream_ee.models.pipeline import Pipeline
 from stream_ee.web.backend import Backend
 from stream_ee.web.views.alert import AlertView, alert_view
 from stream_ee.web.views.assessment import AssessmentView, Freshness, assessment_view, is_silent
@@ -25,7 +26,8 @@ from stream_ee.web.views.value import LatestValue, key_channels, last_measured, 
 TREND_STEPS = 18
 _FEWEST_VALUES = 4
 _VALUES_BACK = 2 * DAY
-_OLD = 2 * HOUR
+_VITAL_IS_OLD, _OTHER_IS_OLD = 2 * HOUR, 12 * HOUR
+"""A test is hours old by the time its result comes."""
 
 
 class KnownView(BaseModel):
@@ -63,7 +65,9 @@ class Tile(AssessmentView):
     values: list[LatestValue] = Field(
         description="Vital signs, the profile's own channels, and any other critical value."
     )
-    reason: str | None = Field(description="Why deterioration is now at `watch` or `alert`.")
+    reasons: dict[Condition, str] = Field(
+        description="Why deterioration, and what has paged, is now at `watch` or `alert`."
+    )
     alerts: list[AlertView] = Field(description="Those that are open.")
     known: dict[Condition, KnownView]
 
@@ -111,7 +115,7 @@ def tile(
         ),
         windowed_entropy=_entropy_trend(windows) if profile.ee_window else None,
         values=values,
-        reason=None,
+        reasons={},
         alerts=[
             alert_view(alert, backend.shadow)
             for condition in alerting
@@ -121,27 +125,36 @@ def tile(
             c: KnownView(reason=k.reason, by=k.by, at=k.at) for c, k in subject.state.known.items()
         },
     )
-    level = made.conditions["deterioration"].level if "deterioration" in made.conditions else None
-    if level in ("watch", "alert") and subject.view.features is not None:
-        bounds = {value.channel: value.bound for value in values if value.bound}
-        reasons = backend.pipeline.explain(subject.view.features, "deterioration", bounds)
-        made.reason = reasons[0].text if reasons else None
+    if (features := subject.view.features) is not None:
+        made.reasons = dict(_reasons(backend.pipeline, features, made))
     moment = now()
     for value in made.values:
-        value.old = _turns_old(made, value) <= moment
+        value.old = _turns_old(profile, made, value) <= moment
     made.rank = rank_of(made)
     made.urgency = urgency_of(made)
     return made
 
 
-def next_change(tile: Tile, freshness: Freshness) -> Millis | None:
+def _reasons(
+    pipeline: Pipeline, features: NDArray[np.float64], tile: Tile
+) -> Iterator[tuple[Condition, str]]:
+    bounds = {value.channel: value.bound for value in tile.values if value.bound}
+    paged = {alert.condition for alert in tile.alerts if alert.tier == "page"}
+    for name, view in tile.conditions.items():
+        if view.level in ("watch", "alert") and name in ("deterioration", *paged):
+            for reason in pipeline.explain(features, name, bounds)[:1]:
+                yield name, reason.text
+
+
+def next_change(profile: Profile, tile: Tile, freshness: Freshness) -> Millis | None:
     """When a value or the evidence will be too old, so that the tile changes with no new event."""
-    times = [freshness.expires, *(_turns_old(tile, each) for each in tile.values if not each.old)]
-    return min(filter(None, times), default=None)
+    times = [_turns_old(profile, tile, each) for each in tile.values if not each.old]
+    return min(filter(None, [freshness.expires, *times]), default=None)
 
 
-def _turns_old(tile: Tile, value: LatestValue) -> Millis:
-    return value.time + _OLD + (tile.as_of or 0) - (tile.time or 0)
+def _turns_old(profile: Profile, tile: Tile, value: LatestValue) -> Millis:
+    lasts = _VITAL_IS_OLD if profile.channels[value.channel].kind == "vital" else _OTHER_IS_OLD
+    return value.time + lasts + (tile.as_of or 0) - (tile.time or 0)
 
 
 def _trend(

@@ -25,7 +25,7 @@ class LatestValue(BaseModel):
     critical: bool = Field(description="It is beyond the limit of a deterioration rule.")
     doubted: bool = Field(description="It looks like a sensor's fault, so no model uses it.")
     expired: bool = Field(description="Too much older than the newest reading to count.")
-    old: bool = Field(False, description="On a tile: it was measured over two hours ago.")
+    old: bool = Field(False, description="On a tile: a vital sign after 2 hours, or else 12.")
     stuck_since: Time | None = Field(description="The sensor has repeated this value since then.")
 
 
