@@ -71,7 +71,9 @@ def report(
         html.bullets(_method(results)),
         *account_blocks(account),
     ]
-    return html.page(title, blocks, describe(cohort, len(results[SIGNATURES])), cohort.simulated)
+    subtitle = describe(cohort, len(results[SIGNATURES]))
+    # Here a case is a whole recording, ill or well, so the other reports' terms would mislead.
+    return html.page(title, blocks, subtitle, cohort.simulated, with_terms=False)
 
 
 def _by_method(results: Results) -> html.Block:

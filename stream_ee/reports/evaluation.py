@@ -121,7 +121,8 @@ def risks(metrics: Metrics) -> Iterator[html.Block]:
         yield html.figure(
             plots.discrimination(metrics),
             f"{metrics.condition}-roc",
-            f"{name}: ROC and precision-recall curves over slots. Grey lines are chance.",
+            f"{name}: ROC and precision-recall curves over slots. Grey lines are chance. "
+            "Precision is mostly noise under a sensitivity of 0.05, and may leave the plot there.",
         )
         yield html.table(*tables.rankings(metrics))
         yield html.subheading("Calibration")

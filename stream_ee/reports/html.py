@@ -23,6 +23,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from stream_ee.reports.terms import terms_in
+
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MORE_COLOURS = ("#882255", "#999933", "#332288", "#888888", "#8c510a")
@@ -155,6 +157,7 @@ def page(
     simulated: bool = False,
     real_data: bool = False,
     figures: Path | None = None,
+    with_terms: bool = True,
 ) -> str:
     """The whole file. Write it as UTF-8. With `real_data`, only the model can be `simulated`.
 
@@ -162,15 +165,26 @@ def page(
     """
     if figures:
         figures.mkdir(parents=True, exist_ok=True)
+    blocks = list(_with_unique_names(blocks))
     return _TEMPLATES.get_template("report.html").render(
         title=title,
         subtitle=subtitle,
         simulated=simulated,
         real_data=real_data,
-        blocks=list(_with_unique_names(blocks)),
+        blocks=blocks,
+        terms=terms_in(" ".join(map(_wording, blocks))) if with_terms else {},
         svg=partial(_svg, figures),
         version=version("stream-ee"),
     )
+
+
+def _wording(block: Block) -> str:
+    """Its own words, and a figure's labels. A table's rows are left out, as they can be many."""
+    kind, content = block
+    if kind == "figure":
+        labels = (f"{each.get_xlabel()} {each.get_ylabel()}" for each in content["drawing"].axes)
+        return " ".join([content["caption"], *labels])
+    return " ".join([*content["header"], content["caption"]]) if kind == "table" else str(content)
 
 
 def _with_unique_names(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -22,6 +22,8 @@ from stream_ee.reports.metrics_tables import caught_label
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.3g}%")
 _GUIDE = {"color": "#9ca3af", "linewidth": 0.6, "zorder": 0}
 _PER = 1000
+_WITH_ROOM = np.array([-0.04, 1.04])
+"""From 0 to 1, with room for a whole marker at either end."""
 _RIVALS = {"NEWS2": (COLOURS[1], "s"), "qSOFA": (COLOURS[2], "^"), "SIRS": (COLOURS[3], "D")}
 
 
@@ -39,16 +41,16 @@ def discrimination(metrics: Metrics) -> Figure:
         ):
             axes.plot(*np.transpose(points), label=f"{ranking.name}: {area.point()}", **style)
     roc.plot([0, 1], [0, 1], **_GUIDE)
-    roc.set(title="(a) ROC", xlabel="1 − specificity", ylabel="Sensitivity", ylim=(0, 1.01))
+    roc.set(title="(a) ROC", xlabel="1 − specificity", ylabel="Sensitivity", ylim=_WITH_ROOM)
     roc.legend(loc="lower right", title="AUROC", alignment="left")
     precision.axhline(metrics.rows_positive / metrics.rows_judged, **_GUIDE)
     precision.set(title="(b) Precision-recall", xlabel="Sensitivity (recall)", ylabel="Precision")
     # Precision among the first handful of rows is noise, which must not set the axis.
     top = max(y for each in metrics.rankings for x, y in each.precision_recall if x >= 0.05)
-    precision.set_ylim(0, min(1.01, 1.5 * top))
+    precision.set_ylim(min(1, 1.5 * top) * _WITH_ROOM)
     precision.legend(title="Average precision", alignment="left")
     for axes in roc, precision:
-        axes.set_xlim(-0.005, 1.005)
+        axes.set_xlim(_WITH_ROOM)
     return drawing
 
 
@@ -101,9 +103,10 @@ def decision_curve(curve: DecisionCurve, alert: float) -> Figure:
     axes.axhline(0, color="black", linewidth=0.8, label="Treat none")
     if alert < 1:
         axes.axvline(alert, color=GREY, linestyle="--", linewidth=0.8, label="Alert threshold")
-    # No policy can gain more than the prevalence. Treating all soon falls far below the axis.
-    top = 1.1 * _PER * curve.prevalence
-    axes.set(xlim=(0, thresholds[-1]), ylim=(max(min(1.1 * benefit.min(), -0.2 * top), -top), top))
+    # Treating all soon falls far below the axis, which is scaled for the model and its band.
+    top = 1.05 * max(_PER * curve.prevalence, (benefit + above).max())
+    bottom = min(1.05 * (benefit - below).min(), -0.2 * top)
+    axes.set(xlim=(0, thresholds[-1]), ylim=(max(bottom, -top), top))
     axes.set(xlabel="Threshold risk", ylabel=f"Net benefit in {_PER:,} slots")
     axes.xaxis.set_major_formatter(_PERCENT)
     handles, labels = axes.get_legend_handles_labels()
@@ -128,10 +131,12 @@ def alerts(metrics: Metrics) -> Figure:
         first = name == min(other for other in rivals if other.split()[0] == name.split()[0])
         fill = colour if first else "white"
         trade.plot(*place(workload), marker, color=colour, mfc=fill, ms=4.5, label=name)
-    trade.set(title="(a) Cost and catch", xlabel="Alerts per 100 patient-days", xlim=(0, None))
-    trade.set(ylabel=caught_label(metrics), ylim=(0, 1.02))
+    trade.set(title="(a) Cost and catch", xlabel="Alerts per 100 patient-days")
+    dearest = max(trade.dataLim.x1, 1)
+    trade.set(xlim=dearest * _WITH_ROOM, ylabel=caught_label(metrics), ylim=_WITH_ROOM)
     handles, labels = trade.get_legend_handles_labels()
-    legend(drawing, dict(zip(labels, handles, strict=True)))
+    key = dict(zip(labels, handles, strict=True))
+    legend(drawing, {MODEL: key[MODEL]} | key)
     _lead_time(lead, np.array(metrics.lead_times_hours), chosen.cases)
     for axes in trade, lead:
         axes.yaxis.set_major_formatter(_PERCENT)
@@ -152,7 +157,7 @@ def _lead_time(axes: Axes, leads: Array, cases: int) -> None:
         xlabel="Hours from onset",
         ylabel="Cases alerted by then",
     )
-    axes.set(xlim=(start, end), ylim=(0, 1.02))
+    axes.set(xlim=(start, end), ylim=_WITH_ROOM)
 
 
 def subgroups(metrics: Metrics) -> Figure:
@@ -171,6 +176,7 @@ def subgroups(metrics: Metrics) -> Figure:
         axes.axvline(_values([overall])[0], **_GUIDE)
         axes.set_xlabel(label)
         axes.tick_params(axis="y", length=0)
+        axes.locator_params(axis="x", nbins=5)
     grid[1].xaxis.set_major_formatter(_PERCENT)
     grid[0].set_yticks(places, [f"{group.by}: {group.name[:30]}" for group in groups])
     grid[0].set_ylim(places[-1] + 0.7, -0.7)

@@ -34,3 +34,9 @@ def test_a_simulated_figure_says_so_even_when_saved_alone():
     for simulated in True, False:
         page = html.page("", [html.figure(drawing(), "a")], simulated=simulated)
         assert ("Simulated" in svg_texts(page)) == simulated
+
+
+def test_a_report_first_defines_the_terms_that_it_uses_and_no_others():
+    page = html.page("", [html.paragraph("12 slots, with a horizon of 6 h")])
+    assert re.findall("<dt>(.*?)</dt>", page) == ["stay", "onset", "slot", "horizon"]
+    assert page.index("<dt>horizon") < page.index("12 slots")
