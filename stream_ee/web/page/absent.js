@@ -1,5 +1,6 @@
 // What the ward says of those whom it does not show: who is in another unit, and who has left.
 
+import { noteMoves } from "./answers.js";
 import { get } from "./api.js";
 import { h, show } from "./dom.js";
 import { live, wardTiles } from "./live.js";
@@ -34,7 +35,9 @@ async function askWhoLeft(parent, search) {
   const query = { search: search.text, limit: MOST_NAMED };
   // Without an answer, the link to Discharged is still there.
   search.left = (await get("subjects/discharged", query).catch(() => null))?.items ?? [];
-  if (searches.get(parent) === search) show(parent, matches(search));
+  if (searches.get(parent) !== search) return;
+  show(parent, matches(search));
+  noteMoves(); // The tiles are below.
 }
 
 const ward = () => (live.unit ? `in ${live.unit}` : "on the ward");
@@ -57,8 +60,8 @@ function matches({ text, found, left }) {
     h("p", h("a", { href: subjectAddress(subject) }, h("bdi", subject)), ` ${where}.`);
   const discharged = `#/discharged?${new URLSearchParams({ search: text })}`;
   return h(
-    found ? "div.note" : "div.nothing",
-    !found && h("h2", `Nobody ${ward()} matches`),
+    "div",
+    !found && h("p", h("b", `Nobody ${ward()} matches.`)),
     elsewhere.slice(0, MOST_NAMED).map((tile) => line(tile.subject, `is in ${whereIs(tile)}`)),
     more > 0 && h("p", `And ${more} more in other units.`),
     left.map(({ subject, last_event }) =>

@@ -45,7 +45,7 @@ export function wardView(main, parameters, signal) {
     oninput: () => find(search.value),
   });
   const bar = h("div.bar", summary, search, tools);
-  main.append(h("h1.spoken", "Ward"), bar, filtered, wall, absent, after);
+  main.append(h("h1.spoken", "Ward"), bar, filtered, absent, wall, after);
 
   function find(text) {
     search.value = text;
