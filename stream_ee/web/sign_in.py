@@ -10,6 +10,7 @@ import sqlite3
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+import httpx2
 from fastapi import APIRouter, Body, FastAPI, HTTPException, Request
 from fastapi.responses import RedirectResponse, Response
 from starlette.middleware.sessions import SessionMiddleware
@@ -18,6 +19,7 @@ from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import MINUTE
 from stream_ee.logs import log
+from stream_ee.network import why_it_failed
 from stream_ee.store.users import User
 from stream_ee.web.access import Bearer
 from stream_ee.web.backend import Backend
@@ -75,7 +77,9 @@ def _flow(backend: Backend, provider: Provider, page_url: str) -> APIRouter:
         return to_page(f"refused={why}")
 
     def failed(error: Exception) -> Response:
-        return refused("failed", reason=f"{type(error).__name__}: {error}"[:500])
+        unreached = isinstance(error, httpx2.TransportError)
+        why = why_it_failed(error) if unreached else f"its answer cannot be used ({error})"
+        return refused("failed", reason=f"The identity provider: {why}"[:500])
 
     @router.get("/login")
     async def login(request: Request) -> Response:

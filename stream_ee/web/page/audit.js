@@ -27,6 +27,7 @@ export function auditView(main, _, signal) {
         filter.choice("Did", "action", Object.entries(ACTIONS)),
         field("From", "from", { type: "date" }),
         field("To", "to", { type: "date" }),
+        filter.search("Any word"),
       ],
       draw(rows) {
         subjects.suggest(rows.map((row) => row.subject));
