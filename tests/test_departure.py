@@ -189,7 +189,7 @@ def test_a_channel_that_began_after_the_baseline_is_no_evidence(pipeline_of):
     [
         ("[departure]\nchannels = ['hrr']", "Did you mean hr"),
         ("[departure]\nleast_scatter = { tmp = 1 }", "Did you mean temp"),
-        ("[departure]\nfalse_alerts_per_day = 0", "greater than 0"),
+        ("[departure]\nfalse_alerts_per_day = 0", "must be above 0"),
         ("[conditions.departure]\nhorizon_hours = 0", "means something else"),
     ],
 )
