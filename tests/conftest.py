@@ -16,6 +16,16 @@ settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"brokers", "browser", "cli", "daemons", "data", "sites"}
 
+UNWANTED_IN_CHROMIUM = """
+    WebUIOmniboxPopup WebUIOmniboxAimPopup
+    AimEnabled AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync
+    DestroyProfileOnBrowserClose HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay
+    MediaRouter NetworkTimeServiceQuerying OptimizationHints PaintHolding PreconnectToSearch
+    SuppressFullscreenFromUnfocusedView ThirdPartyStoragePartitioning
+"""
+"""The first two load hidden pages for each window's address bar, which cost nearly as much as
+ours. The rest are Playwright's own list, which this one replaces."""
+
 
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -123,5 +133,6 @@ def browser():
     if not chromium:
         pytest.skip("needs Chromium: install it, for example with apt install chromium")
     expect.set_options(timeout=120_000)
+    off = f"--disable-features={','.join(UNWANTED_IN_CHROMIUM.split())}"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=[off])

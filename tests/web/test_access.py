@@ -4,6 +4,7 @@ import stat
 import sys
 from functools import partial
 from itertools import islice
+from uuid import uuid4
 
 import pytest
 
@@ -15,7 +16,8 @@ from tests.web.routes import operations
 from tests.web.site import ALERT, hourly
 
 
-def test_no_route_answers_without_a_valid_token(site):
+def test_no_route_answers_without_a_valid_token(shared_site):
+    site = shared_site
     site.feed(*hourly("p1", ALERT))
     for method, path in operations(site):
         for headers in {}, {"Authorization": "Bearer see_0123"}:
@@ -26,7 +28,8 @@ def test_no_route_answers_without_a_valid_token(site):
 
 
 @pytest.mark.parametrize("role", ["viewer", "researcher"])
-def test_only_a_responder_can_act(site, role):
+def test_only_a_responder_can_act(shared_site, role):
+    site = shared_site
     changes = [(method, path) for method, path in operations(site) if method != "get"]
     assert {site.client(role).request(*each, json={}).status_code for each in changes} == {403}
     assert site.get("ward", role)["role"] == role
@@ -42,21 +45,23 @@ def test_only_a_responder_can_act(site, role):
         ({"Origin": "http://ward.example:80", "Host": "ward.example:80"}, 204),
     ],
 )
-def test_a_request_from_another_site_is_refused(site, headers, status):
-    answer = site.client().post("/api/admissions", json={"subject": "p1"}, headers=headers)
+def test_a_request_from_another_site_is_refused(shared_site, headers, status):
+    before, form = set(shared_site.tiles()), {"subject": uuid4().hex}
+    answer = shared_site.client().post("/api/admissions", json=form, headers=headers)
     assert answer.status_code == status
-    assert list(site.tiles()) == ["p1"] * (status == 204)
+    assert list(shared_site.tiles().keys() - before) == [form["subject"]] * (status == 204)
 
 
-def test_the_page_may_run_only_its_own_scripts_and_answers_are_not_cached(site):
+def test_the_page_may_run_only_its_own_scripts_and_answers_are_not_cached(shared_site):
+    site = shared_site
     policy = site.client(None).get("/").headers["content-security-policy"].split("; ")
     assert {"default-src 'none'", "script-src 'self'", "frame-ancestors 'none'"} <= set(policy)
     assert site.client().get("/api/subjects").headers["cache-control"] == "no-store"
 
 
-def test_a_body_over_the_limit_is_refused_even_with_no_stated_length(site):
+def test_a_body_over_the_limit_is_refused_even_with_no_stated_length(shared_site):
     chunks = (b" " * 1024 for _ in range(MOST_BODY_BYTES // 1024 + 1))
-    assert site.client().post("/api/readings", content=chunks).status_code == 413
+    assert shared_site.client().post("/api/readings", content=chunks).status_code == 413
 
 
 def test_users_are_added_and_revoked_while_the_daemon_runs(site, cli):

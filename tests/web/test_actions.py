@@ -57,7 +57,8 @@ def test_every_refused_value_is_named_and_nothing_is_stored(site):
         ("voids", '"first": THEN, "last": THEN, "channel": "temp", "reason": "r"', "no value"),
     ],
 )
-def test_bad_input_is_refused_with_its_cause(site, path, body, cause):
+def test_bad_input_is_refused_with_its_cause(shared_site, path, body, cause):
+    site = shared_site
     site.feed(*hourly("p1", LOW))
     answer = site.client().post(
         f"/api/{path}",
