@@ -128,9 +128,7 @@ class Channel(BaseModel):
         possible = self.possible_units(number)
         assumed = [each for each in possible if each in (self.unit, *self.recognised_units)]
         if assumed and not unit:
-            doubtful = self.unit in assumed and not (
-                self._undoubted[0] <= number <= self._undoubted[1]
-            )
+            doubtful = self.unit in assumed and self.needs_unit(number)
             if len(assumed) == 1 and not doubtful:
                 return self._convert(number, assumed[0])
             either = " or ".join(possible)
@@ -138,6 +136,10 @@ class Channel(BaseModel):
         where = f" in {unit or self.unit}" if unit or self.unit else ""
         advice = f". If it is in {possible[0]}, give that unit" if possible else ""
         raise Refusal("implausible", f"{number:g} is not plausible{where}{advice}")
+
+    def needs_unit(self, number: float) -> bool:
+        """Whether a number that is plausible in the default unit is as likely to be in another."""
+        return not self._undoubted[0] <= number <= self._undoubted[1]
 
     def possible_units(self, number: float) -> list[str]:
         least, greatest = self.plausible

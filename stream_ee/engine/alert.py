@@ -27,6 +27,9 @@ UNANSWERED, SNOOZE_OVER, SHADOW_OVER = (
 )
 """How the notes begin of pages that depend on what people did, and not on the readings."""
 
+OVERTAKEN = "That alert has just changed. Look at it again."
+"""Why an answer to an earlier version of an alert is refused."""
+
 OLD_READING = 10 * MINUTE
 """From this age, a page says how old its reading is."""
 
@@ -95,6 +98,10 @@ class Alert:
     @property
     def tier(self) -> Tier:
         return "notice" if self.hold else "page"
+
+    @property
+    def version(self) -> int:
+        return len(self.history)
 
     @property
     def is_clinical(self) -> bool:

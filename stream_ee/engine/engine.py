@@ -11,7 +11,15 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import MINUTE, SECOND, Millis, in_words
 from stream_ee.engine import handover, split_readings, uncharted
 from stream_ee.engine.active_alerts import LONGEST_SNOOZE, ActiveAlerts
-from stream_ee.engine.alert import SHADOW_OVER, SNOOZE_OVER, UNANSWERED, Alert, Change, Evidence
+from stream_ee.engine.alert import (
+    OVERTAKEN,
+    SHADOW_OVER,
+    SNOOZE_OVER,
+    UNANSWERED,
+    Alert,
+    Change,
+    Evidence,
+)
 from stream_ee.engine.chart import Chart
 from stream_ee.engine.doubtful_hour import settled
 from stream_ee.engine.faults import FaultRules
@@ -370,6 +378,8 @@ class Engine:
         alert = next((a for a in self.alerts.open.values() if a.id == event.alert), None)
         if alert is None or alert.state == "pending":
             raise InputError("That alert is not open.")
+        if event.version not in (None, alert.version):
+            raise InputError(OVERTAKEN)
         if event.snooze is not None and not 0 < event.snooze <= LONGEST_SNOOZE:
             raise InputError(f"A snooze lasts {in_words(LONGEST_SNOOZE)} at most.")
         if alert.silenced == "comfort_care":

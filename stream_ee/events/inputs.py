@@ -122,6 +122,10 @@ class Void(_Event):
     channel: str | None = None
     reason: str
 
+    def covers(self, time: Millis, channels: Collection[str]) -> bool:
+        """Whether it withdraws any of these channels' values of that time."""
+        return self.first <= time <= self.last and self.channel in (None, *channels)
+
 
 Verdict: TypeAlias = Literal["acting", "treating", "not_real"]
 """What the person who answers an alert thinks of it."""
@@ -141,6 +145,8 @@ class Acknowledge(_Event):
     note: str = ""
     snooze: Millis | None = None
     verdict: Annotated[Verdict | None, _RARE] = None
+    version: Annotated[int | None, _RARE] = None
+    """It is refused unless the alert has had just so many changes."""
 
 
 class MarkKnown(_Event):

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, tzinfo
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.paging import Tier
 from stream_ee.clinical.time import Millis, to_millis
 from stream_ee.engine.alert import Alert, Change
+from stream_ee.events.care_units import NO_UNIT
 from stream_ee.events.inputs import Entry
 from stream_ee.store.audit import Visit
 from stream_ee.store.rows import ALERT, CHANGE_COLUMNS, EVENT, ISSUED_COLUMNS, to_change, to_issued
@@ -329,6 +330,37 @@ class History:
             start=start,
         ).fetchall()
 
+    def last_stored(self, subject: str) -> tuple[Millis, Millis]:
+        """When the subject's newest event arrived, and when one of its alerts last changed.
+
+        Row numbers would serve too, but their gaps would give away what the caller may not see.
+        """
+        newest = "ORDER BY seq DESC LIMIT 1"
+        arrived, changed = self._rows(
+            f"""
+            SELECT (SELECT arrived FROM journal WHERE subject = :subject {newest}),
+                (SELECT at FROM changes WHERE subject = :subject AND condition {_SHOWN} {newest})
+            """,
+            subject=subject,
+        ).fetchone()
+        return arrived or 0, changed or 0
+
+    def entries_since(self, subject: str, arrived: Millis) -> list[Entry]:
+        """In order, those after the one that `last_stored` timed."""
+        query = "SELECT arrived, event, author FROM journal WHERE subject = :subject "
+        rows = self._rows(query + "ORDER BY seq DESC", subject=subject)
+        newer = takewhile(lambda row: row[0] != arrived, rows)
+        return [Entry(at, EVENT.validate_json(event), by) for at, event, by in newer][::-1]
+
+    def changes_since(self, subject: str, changed: Millis) -> list[Change]:
+        """In order, those after the one that `last_stored` timed."""
+        rows = self._rows(
+            f"SELECT {', '.join(CHANGE_COLUMNS)} FROM changes "
+            f"WHERE subject = :subject AND condition {_SHOWN} ORDER BY seq DESC",
+            subject=subject,
+        )
+        return list(takewhile(lambda change: change.at != changed, map(to_change, rows)))[::-1]
+
     def discharged(
         self, search: str, others: Sequence[tuple[str, Millis, int]], skip: int, limit: int
     ) -> list[tuple[str, Millis, int | None]]:
@@ -352,11 +384,17 @@ class History:
         ).fetchall()
 
     def lookalikes(self, subject: str) -> list[str]:
-        """If the subject is new, those whose names differ only in case, accents or punctuation."""
-        if self.knows(subject):
-            return []
+        """The others whose names differ only in case, accents, punctuation or a last bracket."""
         key, rows = search_key(subject), self._rows("SELECT name FROM subjects")
-        return [name for (name,) in rows if search_key(name) == key]
+        return [
+            name
+            for (name,) in rows
+            if name != subject and key in map(search_key, {name, name.rsplit(" (", 1)[0]})
+        ]
+
+    def units(self) -> set[str]:
+        """The keys of the care units that subjects are in, or were discharged from."""
+        return {unit for (unit,) in self._rows("SELECT DISTINCT unit FROM subjects")} - {NO_UNIT}
 
     def knows(self, subject: str) -> bool:
         return any(self._rows("SELECT 1 FROM subjects WHERE name = :name", name=subject))

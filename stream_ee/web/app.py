@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from stream_ee.clinical.errors import InputError, plain_faults
 from stream_ee.web.access import last_known
-from stream_ee.web.api import actions, alerts, audit, handover, stay, system, ward
+from stream_ee.web.api import actions, alerts, answers, audit, handover, stay, system, ward
 from stream_ee.web.backend import Backend
 from stream_ee.web.fhir.app import fhir_routes
 from stream_ee.web.health import health_routes
@@ -61,7 +61,7 @@ def create_app(backend: Backend, page_url: str = "", provider: Provider | None =
         "4XX": {"model": ErrorView, "description": "Refused."}
     }
     api = APIRouter(prefix="/api", dependencies=[Depends(last_known)], responses=errors)
-    for routes in (ward, handover, stay, alerts, actions, system, audit):
+    for routes in (ward, handover, stay, alerts, answers, actions, system, audit):
         api.include_router(routes.router)
     app.include_router(api)
     app.include_router(health_routes(backend))

@@ -7,18 +7,22 @@ error. Each function yields its questions as sentences for the person who filled
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Measurements
 from stream_ee.clinical.time import DAY, MINUTE, Millis, in_words, iso
+from stream_ee.clinical.units import unit_key
 from stream_ee.engine.stays import Span
 from stream_ee.engine.subject import Subject
 from stream_ee.events.care_units import bed_in_words, is_among
-from stream_ee.events.inputs import Detail, Reading, Void
+from stream_ee.events.inputs import Detail, Reading
+from stream_ee.store.history import History
 from stream_ee.store.search import words_of
 from stream_ee.web.access import Session
-from stream_ee.web.views.forms import Form
+from stream_ee.web.deeds import detail, quantity
+from stream_ee.web.views.forms import Action
 
 
 class UnconfirmedError(Exception):
@@ -27,11 +31,11 @@ class UnconfirmedError(Exception):
         self.questions = questions
 
 
-def ask(form: Form, *questions: Iterable[str]) -> None:
+def ask(form: Action, *questions: Iterable[str]) -> None:
     """Stop the action if its sender wants to be asked, and has not confirmed every question."""
-    if form.confirmed is not None:
+    if form.confirmed is not None or form.seen is not None:
         asked = [question for group in questions for question in group]
-        if not set(asked) <= set(form.confirmed):
+        if not set(asked) <= set(form.confirmed or ()):
             raise UnconfirmedError(asked)
 
 
@@ -60,15 +64,21 @@ def about_bed(
             yield f"{taken[0].upper()}{taken[1:]} is taken by {other.name}."
 
 
-def about_unit(caller: Session, unit: str | None) -> Iterator[str]:
-    """A mistyped unit would hide the subject from their own unit's staff."""
-    if unit is None or caller.user.units is not None:
-        return
-    backend = caller.backend
-    known = {each.unit for each in backend.subjects() if each.unit}
-    known.update(name for each in backend.health().destinations for name in each.units or ())
-    if known and not is_among(unit, known):
-        yield f"{unit} is not a unit in use ({', '.join(sorted(known))}). Is it spelt right?"
+async def about_unit(caller: Session, unit: str | None) -> list[str]:
+    """A mistyped unit would hide the subject from their own unit's staff.
+
+    A limited user is told only their own units' names. A unit that is empty by now still counts,
+    so that the lack of a question does not say whether anyone is in it.
+    """
+    whole, own = caller.whole, caller.user.units
+    if unit is None or (own and is_among(unit, own)):
+        return []
+    known = {each.unit for each in whole.subjects() if each.unit}
+    known.update(name for each in whole.health().destinations for name in each.units or ())
+    if not (known or own) or is_among(unit, known | await whole.read(History.units)):
+        return []
+    names = f"yours: {', '.join(own)}" if own else ", ".join(sorted(known))
+    return [f"{unit} is not a unit in use ({names}). Is it spelt right?"]
 
 
 def about_leaving(name: str, unit: str | None, own: Iterable[str] | None) -> Iterator[str]:
@@ -87,8 +97,18 @@ def about_details(span: Span, was: Mapping[Detail, float | str | None]) -> Itera
     present = span.demographics._asdict() | {"bed": span.bed, "unit": span.unit}
     for field, seen in was.items():
         if (value := present[field]) != seen:
-            shown = f"{value:.3g}" if isinstance(value, float) else value or "nothing"
+            shown = detail(value)
             yield f"{field} was changed to {shown} while this form was open. This replaces that."
+
+
+def about_corrected(
+    profile: Profile, charted: Measurements, reading: Reading, was: Mapping[str, float]
+) -> Iterator[str]:
+    for name in filter(was.__contains__, reading.values):
+        there = charted.between(reading.time, reading.time).of(profile.index[name]).values.tolist()
+        if there != [was[name]]:
+            change = f"changed to {profile.channels[name].show(there[0])}" if there else "voided"
+            yield f"{name} was {change} while this form was open. This replaces that."
 
 
 def about_values(
@@ -101,10 +121,8 @@ def about_values(
         near = charted.between(minute, minute + MINUTE - 1).of(profile.index[name])
         there = near.between(reading.time, reading.time).values.tolist()
         if name in was:
-            if there != [was[name]]:
-                change = f"changed to {channel.show(there[0])}" if there else "voided"
-                yield f"{name} was {change} while this form was open. This replaces that."
-        elif there and there != [value]:
+            continue
+        if there and there != [value]:
             old, new = channel.show(there[0]), channel.show(value)
             yield f"{name} is already {old} at {iso(reading.time)}. This makes it {new}."
         elif channel.kind == "amount" and len(near.values) and not there:
@@ -112,10 +130,25 @@ def about_values(
             yield f"{name} {old} is already charted for {iso(minute)}. Both will count."
 
 
-def about_void(profile: Profile, charted: Measurements, void: Void) -> Iterator[str]:
-    within = charted.between(void.first, void.last)
-    times = np.unique((within.of(profile.index[void.channel]) if void.channel else within).times)
-    if len(times) > 1:
+def about_units(profile: Profile, given: Mapping[str, object], reading: Reading) -> Iterator[str]:
+    """A form fills in the default unit by itself, so that unit is no evidence of what was meant.
+
+    This asks about each number that would be refused if it came with no unit.
+    """
+    for name, each in given.items():
+        if not (isinstance(each, dict) and (named := profile.find(name))):
+            continue
+        channel, value = profile.channels[named.name], reading.values.get(named.name)
+        is_default = unit_key(str(each.get("unit"))) == unit_key(channel.unit)
+        if is_default and value is not None and channel.needs_unit(value):
+            twin = profile.channels.get(channel.other_units_in or "")
+            others = [twin.unit] if twin else channel.possible_units(value)[1:]
+            meant = f"Could it be in {' or '.join(others)}?" if others else "Is that right?"
+            yield f"Check the unit: this saves {quantity(profile, named.name, value)}. {meant}"
+
+
+def about_void(value_times: NDArray[np.int64]) -> Iterator[str]:
+    if len(times := np.unique(value_times)) > 1:
         yield f"This voids values in {len(times):,} readings, starting at {iso(int(times[0]))}."
 
 

@@ -21,7 +21,7 @@ def seen(site, role):
     """Less the model's name and the clock, which differ between any two runs."""
     texts = [site.client(role).get(f"/api/{path}?subject=z").text for path in READS]
     texts.append(str(next(data for kind, data in site.events(role) if kind == "subjects")))
-    return [re.sub(r"plain-\w+|[-\d]+T[:\d]+\.\d+Z", "", text) for text in texts]
+    return [re.sub(r"plain-\w+|[-\d]+T[:\d]+\.\d+Z|\d{13}", "", text) for text in texts]
 
 
 def test_only_a_researcher_can_tell_a_ward_in_alert_from_a_calm_one(sites):

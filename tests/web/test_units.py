@@ -174,6 +174,17 @@ def test_a_form_asks_about_a_new_unit_and_a_bed_taken_in_the_same_unit(ward):
     assert "secret-sicu" not in asked("micu")
 
 
+def test_a_limited_user_is_asked_about_a_new_unit_and_told_of_no_other(ward):
+    def asked(unit):
+        return ward.post("details", "ann", subject="mine", unit=unit, confirmed=[]).json()["detail"]
+
+    assert "SIUC is not a unit in use (yours: MICU)" in asked("SIUC")
+    assert "SICU" not in asked("SIUC")
+    assert asked("SICU") == "This takes mine out of your units, so you will no longer see them."
+    taken = ward.post("admissions", "ann", subject="secret-sicu", unit="MICU", returning=False)
+    assert ("record number" in taken.text, "SICU" in taken.text) == (True, False)
+
+
 def test_a_transfer_asks_first_and_takes_the_subject_out_of_an_open_stream(ward):
     assert ward.post("admissions", "ann", subject="moving", unit="MICU").status_code == 204
     with closing(ward.events("ann")) as events:

@@ -1,10 +1,11 @@
 """What a responder does to a subject's chart. Each action is stored with its author.
 
-An action does what it says or is refused with the reason. A form can also ask to be warned of a
-likely slip: see `web.questions`.
+An action does what it says or is refused with the reason. Each ends in `_store`, which first asks
+about what has changed since its sender looked (`web.news`), and about a likely slip
+(`web.questions`).
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import get_args
 
 from fastapi import APIRouter, Depends, HTTPException
@@ -15,12 +16,25 @@ from stream_ee.clinical.time import MINUTE, Millis, in_words, iso
 from stream_ee.engine.chart import Chart
 from stream_ee.engine.stays import Span
 from stream_ee.events.care_units import is_among
-from stream_ee.events.inputs import Admission, Detail, Discharge, Marker, MarkKnown, Reading, Void
+from stream_ee.events.inputs import (
+    Admission,
+    Detail,
+    Discharge,
+    Event,
+    Marker,
+    MarkKnown,
+    Reading,
+    Void,
+)
 from stream_ee.events.problem import Problem
 from stream_ee.events.replayed import marker_in_words
 from stream_ee.events.values import check_subject
 from stream_ee.web import questions
 from stream_ee.web.access import Responder, Session
+from stream_ee.web.deeds import deed
+from stream_ee.web.namesakes import check_identity
+from stream_ee.web.news import News, about_subject, news_of
+from stream_ee.web.paging_effects import about_paging
 from stream_ee.web.views.forms import (
     AdmissionForm,
     DetailsForm,
@@ -50,20 +64,20 @@ async def enter_reading(caller: Responder, form: ReadingForm) -> None:
 
     If any value is refused then none is stored, so that sending it again counts nothing twice.
     """
-    reading = _reading(caller, form)
+    reading, profile = _reading(caller, form), caller.backend.pipeline.profile
+    asked = list(questions.about_units(profile, form.values, reading))
     if chart := await caller.backend.chart(form.subject):
-        charted, profile = chart.columns.get(), caller.backend.pipeline.profile
         if form.stay is not None:
-            _check_within_stay(caller, form, chart, reading.time)
+            await _check_within_stay(caller, form, chart, reading.time)
         if form.add:
             reading = _with_amounts_added(caller, chart, reading)
-        questions.ask(
-            form,
-            () if form.was else questions.about_date(reading.time),
-            questions.about_gap(charted, reading.time, profile.longest_gap),
-            questions.about_values(profile, charted, reading, form.was),
-        )
-    await caller.submit(reading)
+        charted = chart.columns.get()
+        asked += about_paging(caller, reading) if form.was else questions.about_date(reading.time)
+        asked += questions.about_gap(charted, reading.time, profile.longest_gap)
+        asked += questions.about_values(profile, charted, reading, form.was)
+        if form.seen is None:
+            asked += questions.about_corrected(profile, charted, reading, form.was)
+    await _store(caller, form, reading, asked)
 
 
 @router.post("/admissions", status_code=204)
@@ -71,8 +85,10 @@ async def admit(caller: Responder, form: AdmissionForm) -> None:
     """Open a stay. Within an open stay, this changes the details that it gives."""
     backend, name = caller.backend, form.subject
     check_subject(name)
-    lookalikes = await caller.read(lambda history: history.lookalikes(name))
+    if form.returning is not None:
+        await check_identity(caller, name, form.returning)
     chart = await backend.chart(name)
+    lookalikes = [] if chart else await caller.read(lambda history: history.lookalikes(name))
     left = chart.last_discharge if chart else None
     subject = backend.subject(name)
     staying = bool(subject and subject.view.span)
@@ -82,25 +98,26 @@ async def admit(caller: Responder, form: AdmissionForm) -> None:
             f"The last stay of {name} ended at {iso(left)}, after that time. Choose a later time."
         )
     if form.stay is not None:
-        _open_stay(caller, form)
+        await _open_stay(caller, form)
     admission = _admission(caller, form, time, update=staying and form.time is None)
     if not (staying or is_among(admission.unit, caller.user.units)):
         # The subject would vanish from the ward of whoever admitted them.
         raise HTTPException(403, f"Give one of your units: {', '.join(caller.user.units or ())}.")
-    questions.ask(
+    await _store(
+        caller,
         form,
+        admission,
         questions.about_name(name, staying, lookalikes),
         questions.about_bed(backend.subjects(), name, admission.bed, admission.unit),
-        questions.about_unit(caller, admission.unit),
+        await questions.about_unit(caller, admission.unit),
         questions.about_date(time),
     )
-    await caller.submit(admission)
 
 
 @router.post("/details", status_code=204)
 async def change_details(caller: Responder, form: DetailsForm) -> None:
     """Change or clear some of an open stay's details. This never opens a stay."""
-    chart, span = _open_stay(caller, form)
+    chart, span = await _open_stay(caller, form)
     given = [field for field in get_args(Detail) if field in form.model_fields_set]
     if not given:
         raise InputError("Give at least one detail to change.")
@@ -109,14 +126,17 @@ async def change_details(caller: Responder, form: DetailsForm) -> None:
     bed = update.bed if "bed" in given else span.bed
     unit = update.unit if "unit" in given else span.unit
     moves = "bed" in given or "unit" in given
-    questions.ask(
+    # Both are stored, or one that only the readings had named would be lost.
+    place = {"bed": bed, "unit": unit} if moves else {}
+    await _store(
+        caller,
         form,
-        questions.about_details(span, form.was),
+        update.model_copy(update={"cleared": cleared, **place}),
+        questions.about_details(span, form.was if form.seen is None else {}),
         questions.about_bed(caller.backend.subjects(), form.subject, bed if moves else None, unit),
         questions.about_leaving(form.subject, unit, caller.user.units),
-        questions.about_unit(caller, update.unit),
+        await questions.about_unit(caller, update.unit),
     )
-    await caller.submit(update.model_copy(update={"cleared": cleared}))
 
 
 @router.post("/moves", status_code=204)
@@ -130,14 +150,17 @@ async def discharge(caller: Responder, form: TimedForm) -> None:
     """End the stay and its alerts."""
     # A subject whose readings were all refused is on the ward with no stay, and can leave too.
     subject = caller.backend.subject(form.subject)
-    chart = subject.chart if subject and form.stay is None else _open_stay(caller, form)[0]
+    at_once = Discharge(subject=form.subject, time=now())
+    if subject is None and form.time is None and (await _news(caller, form)).has_done(at_once):
+        return
+    chart = subject.chart if subject and form.stay is None else (await _open_stay(caller, form))[0]
     time = _time_after(caller, form.time, chart.newest)
     if chart.newest is not None and time < chart.newest:
         raise InputError(
             f"The stay has a reading or an admission at {iso(chart.newest)}, after that time. "
             "Choose a later time, or void the readings that do not belong to it."
         )
-    await caller.submit(Discharge(subject=form.subject, time=time))
+    await _store(caller, form, Discharge(subject=form.subject, time=time))
 
 
 @router.post("/markers", status_code=204)
@@ -145,11 +168,11 @@ async def add_marker(caller: Responder, form: MarkerForm) -> None:
     """Note on the stay's chart that something happened."""
     chart, time = await caller.chart(form.subject), _time(caller, form.time)
     if form.stay is not None:
-        _check_within_stay(caller, form, chart, time)
+        await _check_within_stay(caller, form, chart, time)
     elif not any(span.first <= time <= span.last for span in chart.spans):
         raise InputError(f"No stay of {form.subject} includes {iso(time)}.")
-    questions.ask(form, questions.about_date(time))
-    await caller.submit(caller.backend.validator.marker(form.subject, time, form.label))
+    marker = caller.backend.validator.marker(form.subject, time, form.label)
+    await _store(caller, form, marker, questions.about_date(time))
 
 
 @router.post("/markers/remove", status_code=204)
@@ -157,10 +180,14 @@ async def remove_marker(caller: Responder, form: MarkerRemovalForm) -> None:
     """Take away the marker with this time and label. The journal keeps it."""
     chart = await caller.chart(form.subject)
     # Not by the clock rules, since a marker may have been there for over a year.
-    markers = (marker for span in chart.spans for marker in span.markers)
-    for time, label in markers:
+    standing = [marker for span in chart.spans for marker in span.markers]
+    events = (entry.event for entry in (await _news(caller, form)).entries)
+    just_removed = [(e.time, e.label) for e in events if isinstance(e, Marker) and e.removed]
+    for time, label in standing + just_removed:
         if marker_in_words(label) == form.label and form.time in (iso(time), time):
-            await caller.submit(Marker(subject=form.subject, time=time, label=label, removed=True))
+            if (time, label) in standing:
+                removal = Marker(subject=form.subject, time=time, label=label, removed=True)
+                await _store(caller, form, removal)
             return
     raise HTTPException(404, "There is no such marker. A colleague may have just removed it.")
 
@@ -174,17 +201,34 @@ async def void(caller: Responder, form: VoidForm) -> None:
     if last < first:
         raise InputError("The span ends before it begins.")
     if form.stay is not None:
-        _check_within_stay(caller, form, chart, first)
+        await _check_within_stay(caller, form, chart, first)
     event = Void(subject=form.subject, first=first, last=last, channel=channel, reason=form.reason)
-    questions.ask(form, questions.about_void(profile, chart.columns.get(), event))
-    await caller.submit(event)
+    within = chart.columns.get().between(first, last)
+    times = (within.of(profile.index[channel]) if channel else within).times
+    asked = [*questions.about_void(times), *about_paging(caller, event)]
+    if len(times) or not (await _news(caller, form)).has_done(event):
+        await _store(caller, form, event, asked)
 
 
 @router.post("/known", status_code=204)
 async def mark_known(caller: Responder, form: KnownForm) -> None:
     """For this stay a condition is known or does not apply. It stays visible and does not page."""
-    _open_stay(caller, form)
-    await caller.submit(MarkKnown(**form.model_dump(exclude={"stay", "confirmed"})))
+    await _open_stay(caller, form)
+    await _store(caller, form, MarkKnown(**form.model_dump(include=set(MarkKnown.model_fields))))
+
+
+async def _store(caller: Session, form: Form, event: Event, *slips: Iterable[str]) -> None:
+    profile, news = caller.backend.pipeline.profile, await _news(caller, form)
+    questions.ask(form, about_subject(profile, news, event, caller.user.name), *slips)
+    await caller.submit(event)
+
+
+async def _news(caller: Session, form: Form) -> News:
+    if (seen := form.seen) is None:
+        return News()
+    news = await caller.read(lambda history: news_of(history, form.subject, seen))
+    await caller.audit("viewed", [form.subject] if news.entries or news.alerts else [])
+    return news
 
 
 def _time(caller: Session, given: object) -> Millis:
@@ -205,21 +249,23 @@ def _time_after(caller: Session, given: object, earlier: Millis | None) -> Milli
     return time
 
 
-def _open_stay(caller: Session, form: Form) -> tuple[Chart, Span]:
+async def _open_stay(caller: Session, form: Form) -> tuple[Chart, Span]:
     subject = caller.backend.subject(form.subject)
     span = subject.view.span if subject else None
-    if subject is None or span is None:
-        why = " A colleague may have just discharged them." if form.stay else ""
-        raise HTTPException(404, f"There is no open stay for {form.subject}.{why}")
-    if form.stay not in (None, span.number):
-        raise HTTPException(
-            409, f"That stay is over, and {form.subject} has begun another. Nothing was stored."
-        )
-    return subject.chart, span
+    if subject and span and form.stay in (None, span.number):
+        return subject.chart, span
+    profile, entries = caller.backend.pipeline.profile, (await _news(caller, form)).entries
+    why = [f"Meanwhile, {deed(profile, e)}." for e in entries if isinstance(e.event, Discharge)]
+    if span:
+        over = f"That stay is over, and {form.subject} has begun another. Nothing was stored."
+        raise HTTPException(409, " ".join([*why, over]))
+    if form.stay and not why:
+        why = ["A colleague may have just discharged them."]
+    raise HTTPException(404, " ".join([f"There is no open stay for {form.subject}.", *why]))
 
 
-def _check_within_stay(caller: Session, form: Form, chart: Chart, time: Millis) -> None:
-    _, span = _open_stay(caller, form)
+async def _check_within_stay(caller: Session, form: Form, chart: Chart, time: Millis) -> None:
+    _, span = await _open_stay(caller, form)
     times = span.stay(form.subject, chart.columns.get()).measurements.times
     began = int(times[0]) if len(times) else chart.newest or time
     if time < began - (longest := caller.backend.pipeline.profile.longest_gap):

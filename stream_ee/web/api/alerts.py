@@ -1,41 +1,24 @@
-"""Alerts: their history, answering them, and what the answers said."""
+"""Alerts: their history, and what the answers to them said."""
 
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.paging import Tier
-from stream_ee.clinical.time import DAY, MINUTE
-from stream_ee.engine.active_alerts import LONGEST_SNOOZE
-from stream_ee.events.inputs import VERDICTS, Acknowledge, Verdict
+from stream_ee.clinical.time import DAY
+from stream_ee.events.inputs import VERDICTS, Verdict
 from stream_ee.store.history import AlertFilter, History
 from stream_ee.store.verdicts import count_verdicts
-from stream_ee.web.access import Caller, Responder
+from stream_ee.web.access import Caller
 from stream_ee.web.row_words import alert_words
 from stream_ee.web.views.alert import AlertHistory, alert_history
 from stream_ee.web.views.paging import Limit, ListPage, Search, TextCursor, Until, latest_time, page
 
 router = APIRouter(tags=["alerts"])
-
-
-class AcknowledgementForm(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
-
-    verdict: Verdict | None = Field(
-        None, description="Without one, an earlier verdict stands. A technical alert keeps none."
-    )
-    note: str = Field("", max_length=1000)
-    snooze_minutes: float | None = Field(
-        None,
-        ge=1 / 60,
-        le=LONGEST_SNOOZE / MINUTE,
-        strict=True,
-        description="It pages again after this long, or sooner if it gets clearly worse.",
-    )
 
 
 class VerdictTally(BaseModel):
@@ -71,20 +54,6 @@ async def alerts(
     shown = page(await caller.read(query), limit, lambda alert: alert.id)
     await caller.audit("listed", (alert.subject for alert in shown.items if alert.subject))
     return shown
-
-
-@router.post("/alerts/{id}/acknowledge", status_code=204)
-async def acknowledge(caller: Responder, id: str, form: AcknowledgementForm | None = None) -> None:
-    """Acknowledge an open alert, or snooze it. `id` is also the `data.id` of its webhooks."""
-    form = form or AcknowledgementForm()
-    alert = caller.backend.find_open_alert(id)
-    if alert is None or alert.condition in caller.hidden:
-        raise HTTPException(404, "That alert is not open. It may have just resolved.")
-    snooze = round(form.snooze_minutes * MINUTE) if form.snooze_minutes else None
-    verdict = form.verdict if alert.is_clinical else None
-    await caller.submit(
-        Acknowledge(subject=alert.subject, alert=id, note=form.note, snooze=snooze, verdict=verdict)
-    )
 
 
 @router.get("/verdicts")

@@ -23,6 +23,7 @@ from stream_ee.web.access import Caller, Session
 from stream_ee.web.chunks import copy_of
 from stream_ee.web.course import gather
 from stream_ee.web.issued import IssuedCache
+from stream_ee.web.news import version_of
 from stream_ee.web.views.assessment import redacted
 from stream_ee.web.views.paging import Cursor, Limit, ListPage, Search, Until, latest_time, page
 from stream_ee.web.views.readings import ReadingFilter, ReadingView, newest_readings, values_at
@@ -63,11 +64,15 @@ async def stay(
     found = await _peaks(request, caller, subject) if peaks else None
 
     async def answer() -> str:
+        version = await caller.read(lambda history: version_of(history, subject))
         course = await gather(caller.backend, *await _choose(caller, subject, stay), detail)
         pipeline, hidden = caller.backend.pipeline, caller.hidden
-        return await caller.read(
-            lambda history: stay_view(pipeline, course, history, found, hidden).model_dump_json()
-        )
+
+        def view(history: History) -> str:
+            made = stay_view(pipeline, course, history, found, hidden)
+            return made.model_copy(update={"version": version}).model_dump_json()
+
+        return await caller.read(view)
 
     body = await _in_turn(request, caller, subject, answer)
     await caller.audit("viewed", [subject])
@@ -111,10 +116,12 @@ async def readings(
     last = latest_time(until) if cursor is None else min(latest_time(until), cursor - 1)
 
     async def find() -> list[ReadingView]:
+        version = await caller.read(lambda history: version_of(history, subject))
         chart, span = await _choose(caller, subject, stay)
         name = None if channel is None else caller.channel(channel)
         wanted = ReadingFilter(span.first, min(last, span.last), name, search, abnormal)
-        return await newest_readings(caller.backend.pipeline.profile, chart, wanted, limit + 1)
+        found = await newest_readings(caller.backend.pipeline.profile, chart, wanted, limit + 1)
+        return [each.model_copy(update={"version": version}) for each in found]
 
     items = await _in_turn(request, caller, subject, find)
     await caller.audit("viewed", [subject])

@@ -1,9 +1,10 @@
 // What a responder can do about alerts and stays.
 
-import { post, Refused } from "./api.js";
+import { act } from "./act.js";
+import { Refused } from "./api.js";
 import { conditionLabel, conditionNames, isClinical } from "./conditions.js";
 import { ask, choice, field, instant, tick, timeField } from "./dialog.js";
-import { h } from "./dom.js";
+import { h, show } from "./dom.js";
 import { live } from "./live.js";
 import { unitField, usualUnit } from "./units.js";
 import { clock, duration, rounded, sentence, subjectAddress, VERDICTS } from "./words.js";
@@ -16,10 +17,13 @@ export const named = ({ condition, subject, bed }) =>
 const note = () => field("Note (optional)", "note", { maxlength: 1000 });
 
 /** @param {Alert} alert */
+export const answer = (alert, body) => act(`alerts/${alert.id}/acknowledge`, alert, body);
+
+/** @param {Alert} alert */
 export const acknowledge = (alert) =>
   ask({
     title: `Acknowledge ${named(alert)}`,
-    about: `It stays open until it resolves, and ${alert.tier === "page" ? "pages again" : "pages"} only if it gets clearly worse.`,
+    about: `${alert.state === "snoozed" ? "This cancels the snooze. " : ""}It stays open until it resolves, and ${alert.tier === "page" ? "pages again" : "pages"} only if it gets clearly worse.`,
     fields: [
       note(),
       isClinical(alert.condition) &&
@@ -30,7 +34,7 @@ export const acknowledge = (alert) =>
     ],
     verb: "Acknowledge",
     done: `${named(alert)} is acknowledged.`,
-    send: (form) => post(`alerts/${alert.id}/acknowledge`, form),
+    send: (form, confirmed) => answer(alert, { ...form, confirmed }),
   });
 
 /** @param {Alert} alert */
@@ -52,11 +56,11 @@ export const snooze = (alert) =>
     ],
     verb: "Snooze",
     done: `${named(alert)} is snoozed.`,
-    send: ({ minutes, note }) =>
-      post(`alerts/${alert.id}/acknowledge`, { note, snooze_minutes: +minutes }),
+    send: ({ minutes, note }, confirmed) =>
+      answer(alert, { note, snooze_minutes: +minutes, confirmed }),
   });
 
-export const markKnown = ({ subject, stay }, condition, known) =>
+export const markKnown = ({ subject, stay, version }, condition, known) =>
   ask({
     title: `${known ? "Mark" : "Unmark"} ${conditionLabel(condition)} as known for ${subject}`,
     about: known
@@ -65,7 +69,8 @@ export const markKnown = ({ subject, stay }, condition, known) =>
     fields: field("Reason", "reason", { required: true, maxlength: 1000 }),
     verb: known ? "Mark as known" : "Page again",
     done: `${conditionLabel(condition)} ${known ? "is marked as known" : "will page again"}.`,
-    send: ({ reason }) => post("known", { subject, stay, condition, known, reason }),
+    send: ({ reason }, confirmed) =>
+      act("known", { version }, { subject, stay, condition, known, reason, confirmed }),
   });
 
 const DETAIL_NAMES = ["age", "sex", "weight_kg", "baseline_creatinine"];
@@ -93,16 +98,46 @@ const details = (course = {}) =>
     }),
   );
 
-export const admit = (name) =>
+/** What tells a subject from another of the same name. It is shown once the name is found taken. */
+const namesakeFields = () =>
+  h(
+    "div.namesake",
+    { hidden: true },
+    field("Record number, if this is another person", "record"),
+    h("p.note", { "aria-live": "polite" }),
+    tick("This is the same person, who has come back", "same"),
+  );
+
+const idOf = (subject, record) => (record ? `${subject} (${record})` : subject);
+
+/** @param {Stay} [left] The stay of a subject who has come back. */
+export function admit(left) {
+  const namesake = namesakeFields();
+  function showId({ currentTarget }) {
+    const [subject, record] = ["subject", "record"].map((name) =>
+      currentTarget.querySelector(`[name=${name}]`).value.trim(),
+    );
+    show(
+      namesake.querySelector("p"),
+      record &&
+        `The id will be “${idOf(subject, record)}”. Devices must send all of it, as what they send for “${subject}” goes to the other chart.`,
+    );
+  }
   ask({
-    title: "Admit a subject",
+    title: left ? `Admit ${left.subject} again` : "Admit a subject",
+    about: left && "This is for the same person. Admit another of this name from the ward.",
     fields: [
       h(
-        "div.columns",
-        field("Subject", "subject", { required: true, value: name }),
-        field("Bed", "bed"),
-        unitField(usualUnit()),
+        "div.identity",
+        { oninput: showId },
+        field("Subject", "subject", {
+          required: true,
+          value: left?.subject,
+          readonly: Boolean(left),
+        }),
+        namesake,
       ),
+      h("div.columns", field("Bed", "bed"), unitField(usualUnit())),
       details(),
       h(
         "fieldset",
@@ -114,28 +149,46 @@ export const admit = (name) =>
     verb: "Admit",
     done: "The subject is admitted.",
     async send(form, confirmed) {
-      const { subject, bed, unit, time } = form;
-      if (live.tiles.has(subject))
-        throw new Refused(`The subject ${subject} is already on the ward.`);
+      const subject = idOf(form.subject, form.record);
+      const given = Object.fromEntries(
+        [...DETAIL_NAMES, "bed", "unit"].map((name) => [name, form[name]]),
+      );
       const known = conditionNames().filter((name) => form[`known:${name}`]);
-      const given = Object.fromEntries(DETAIL_NAMES.map((name) => [name, form[name]]));
-      const place = { bed, unit };
-      await post("admissions", {
-        ...given,
-        ...place,
-        subject,
-        known,
-        time: instant(time),
-        confirmed,
-      });
+      const returning = Boolean(left || form.same);
+      try {
+        await act("admissions", left ?? {}, {
+          ...given,
+          subject,
+          known,
+          returning,
+          time: instant(form.time),
+          confirmed,
+        });
+      } catch (error) {
+        if (!left && error.status === 409 && !error.questions.length) {
+          namesake.hidden = false;
+          namesake.querySelector("input").focus();
+        }
+        throw error;
+      }
       location.hash = subjectAddress(subject);
     },
   });
+}
 
 /**
  * Sends only the fields that were changed, so that a colleague's change to another one stands.
  * @param {Stay} course
  */
+function change(course, names, form, confirmed) {
+  const changed = names.filter((name) => (form[name] ?? "") !== inField(course[name]));
+  if (!changed.length) throw new Refused("Nothing has been changed.");
+  const given = Object.fromEntries(changed.map((name) => [name, form[name] ?? null]));
+  const { subject, stay } = course;
+  return act("details", course, { ...given, subject, stay, confirmed });
+}
+
+/** @param {Stay} course */
 export const editDetails = (course) =>
   ask({
     title: `Details of ${course.subject}`,
@@ -143,30 +196,25 @@ export const editDetails = (course) =>
     fields: details(course),
     verb: "Save",
     done: "The details are saved.",
-    send(form, confirmed) {
-      const changed = DETAIL_NAMES.filter((name) => (form[name] ?? "") !== inField(course[name]));
-      if (!changed.length) throw new Refused("No detail has been changed.");
-      const pick = (from) => Object.fromEntries(changed.map((name) => [name, from[name] ?? null]));
-      const { subject, stay } = course;
-      return post("details", { ...pick(form), was: pick(course), subject, stay, confirmed });
-    },
+    send: (form, confirmed) => change(course, DETAIL_NAMES, form, confirmed),
   });
 
-export const moveBed = ({ subject, stay, bed: was, unit: wasIn }) =>
+/** @param {Stay} course */
+export const moveBed = (course) =>
   ask({
-    title: `Move ${subject}`,
-    about: was && `Now in ${was}. Leave the field empty for no bed.`,
-    fields: h("div.columns", field("New bed", "bed"), unitField(wasIn)),
+    title: `Move ${course.subject}`,
+    about: "Change the bed, the unit or both. Empty a field to clear it.",
+    fields: h(
+      "div.columns",
+      field("New bed", "bed", { value: course.bed, onfocus: ({ target }) => target.select() }),
+      unitField(course.unit),
+    ),
     verb: "Move",
-    done: "The bed is changed.",
-    send({ bed = null, unit = null }, confirmed) {
-      if (bed === was && unit === wasIn) throw new Refused("Give a new bed or unit.");
-      const [to, from] = unit === wasIn ? [] : [{ unit }, { unit: wasIn }];
-      return post("details", { subject, stay, bed, ...to, was: { bed: was, ...from }, confirmed });
-    },
+    done: `${course.subject} is moved.`,
+    send: (form, confirmed) => change(course, ["bed", "unit"], form, confirmed),
   });
 
-export const addMarker = ({ subject, stay }) =>
+export const addMarker = ({ subject, stay, version }) =>
   ask({
     title: `Add a marker for ${subject}`,
     fields: [
@@ -187,24 +235,25 @@ export const addMarker = ({ subject, stay }) =>
     verb: "Add marker",
     done: "The marker is added.",
     send: ({ label, time }, confirmed) =>
-      post("markers", { subject, stay, label, time: instant(time), confirmed }),
+      act("markers", { version }, { subject, stay, label, time: instant(time), confirmed }),
   });
 
-export const removeMarker = ({ subject }, { label, time }) =>
+export const removeMarker = ({ subject, version }, { label, time }) =>
   ask({
     title: `Remove the marker of ${clock(time)}`,
     about: `${subject}: ${label}. The record of who added it is kept.`,
     verb: "Remove",
     done: "The marker is removed.",
-    send: () => post("markers/remove", { subject, label, time }),
+    send: (_, confirmed) => act("markers/remove", { version }, { subject, label, time, confirmed }),
   });
 
-export const discharge = ({ subject, stay }) =>
+export const discharge = ({ subject, stay, version }) =>
   ask({
     title: `Discharge ${subject}`,
     about: "This ends the stay and its alerts. A later reading opens a new stay.",
     fields: timeField(NOW, "time"),
     verb: "Discharge",
     done: `${subject} is discharged.`,
-    send: ({ time }) => post("discharges", { subject, stay, time: instant(time) }),
+    send: ({ time }, confirmed) =>
+      act("discharges", { version }, { subject, stay, time: instant(time), confirmed }),
   });

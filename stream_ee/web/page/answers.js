@@ -1,8 +1,10 @@
 // The buttons that acknowledge a clinical alert with a verdict, in one tap.
 
-import { named } from "./actions.js";
-import { explain, post } from "./api.js";
+import { answer, named } from "./actions.js";
+import { explain } from "./api.js";
+import { ask } from "./dialog.js";
 import { button, h, toast } from "./dom.js";
+import { live } from "./live.js";
 import { sentence, VERDICTS } from "./words.js";
 
 const SETTLE_MS = 1000;
@@ -10,13 +12,33 @@ const SETTLE_MS = 1000;
 /** Where each group of buttons is on the page, and since when. */
 const places = new WeakMap();
 
+/** By id, the alerts that have just changed, as they were before. */
+const overtaken = new Map();
+
+let alerts = new Map();
+live.addEventListener("subjects", () => {
+  const before = alerts;
+  alerts = new Map([...live.tiles.values()].flatMap((tile) => tile.alerts.map((a) => [a.id, a])));
+  for (const [id, { version }] of alerts) {
+    if (!(before.get(id)?.version < version) || overtaken.has(id)) continue;
+    overtaken.set(id, before.get(id));
+    setTimeout(() => overtaken.delete(id), SETTLE_MS);
+  }
+});
+
+/**
+ * Nobody has read a page or a snooze that appeared while their finger was on its way.
+ * @param {Alert} alert
+ */
+const lastRead = (alert) => (alert.state !== "acknowledged" && overtaken.get(alert.id)) || alert;
+
 /** @param {Alert} alert */
 export const verdictButtons = (alert) =>
   h(
     "div.answers",
     { role: "group", "aria-label": `Acknowledge ${named(alert)}`, "data-key": alert.id },
     Object.entries(VERDICTS).map(([verdict, words]) =>
-      button(sentence(words), (event) => answer(alert, verdict, event), {
+      button(sentence(words), (event) => tap(alert, verdict, event), {
         "aria-pressed": String(alert.verdict === verdict),
       }),
     ),
@@ -41,13 +63,20 @@ function mayHaveMissed({ detail, currentTarget }) {
   return detail > 0 && place && performance.now() - place.since < SETTLE_MS;
 }
 
-async function answer(alert, verdict, event) {
+async function tap(alert, verdict, event) {
   if (mayHaveMissed(event))
     return toast(`Not acknowledged: these buttons have just moved. Tap again for ${named(alert)}.`);
+  const seen = lastRead(alert);
+  const send = (_, confirmed) => answer(seen, { verdict, confirmed });
+  const done = `${named(alert)} is acknowledged: ${VERDICTS[verdict]}.`;
   try {
-    await post(`alerts/${alert.id}/acknowledge`, { verdict });
-    toast(`${named(alert)} is acknowledged: ${VERDICTS[verdict]}.`);
+    await send({}, []);
+    toast(done);
   } catch (error) {
+    if (error.questions?.length) {
+      const title = `${sentence(VERDICTS[verdict])}: ${named(alert)}`;
+      return ask({ title, verb: "Acknowledge", send, done, refusal: error });
+    }
     toast(`${named(alert)} may not be acknowledged. ${explain(error)}`);
   }
 }

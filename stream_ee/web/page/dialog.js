@@ -2,6 +2,7 @@
 
 import { Refused } from "./api.js";
 import { button, h, rememberFocus, show, toast } from "./dom.js";
+import { guard } from "./unsaved.js";
 import { readableProblem } from "./words.js";
 
 const NO_ANSWER =
@@ -32,9 +33,10 @@ export const instant = (local) => local && new Date(local).toISOString();
 
 /**
  * `send` gets the fields that were filled in, and the server's questions that the person has
- * confirmed. `done` is shown once it is stored.
+ * confirmed. It passes both to `act`. `done` is shown once it is stored. With a `refusal`, the form
+ * opens on the server's answer to an earlier try.
  */
-export function ask({ title, about = null, fields = null, verb, send, done }) {
+export function ask({ title, about = null, fields = null, verb, send, done, refusal = null }) {
   const problems = h("div.problems", { role: "alert" });
   const form = h(
     "form",
@@ -42,45 +44,67 @@ export function ask({ title, about = null, fields = null, verb, send, done }) {
     h("h2", { id: "dialog-title" }, title),
     about && h("p.note", about),
     fields,
-    problems,
     h(
-      "div.buttons",
-      button("Cancel", () => dialog.close()),
-      h("button.primary", verb),
+      "div.foot",
+      problems,
+      h(
+        "div.buttons",
+        button("Cancel", cancel),
+        h("button.primary", { hidden: Boolean(refusal) }, verb),
+      ),
     ),
   );
   const refocus = rememberFocus();
-  const dialog = h(
-    "dialog",
-    { "aria-labelledby": "dialog-title", onclose, onkeydown, oncancel },
-    form,
-  );
+  const dialog = h("dialog", { "aria-labelledby": "dialog-title", onclose, onkeydown }, form);
   document.body.append(dialog);
   dialog.showModal();
 
-  let edited = false;
+  /** Ends the guard over what has been typed, once there is one. */
+  let release;
   let sending = false;
+  let isAsking = false;
+  if (refusal) explain(refusal);
+
+  function close() {
+    release?.();
+    dialog.close();
+  }
 
   function onclose() {
+    release?.();
     dialog.remove();
     refocus();
   }
 
+  /** Saying no to a question does not throw away what was typed. */
+  function cancel() {
+    if (release && isAsking) say([]);
+    else close();
+  }
+
   function oninput() {
-    edited = true;
+    // Or else a phone's Back gesture would close it.
+    dialog.setAttribute("closedby", "none");
+    release ??= guard(askToDiscard);
     // A question was about the form as it stood.
-    if (problems.querySelector("button")) show(problems);
+    if (problems.querySelector("button")) say([]);
   }
 
-  // A browser lets a second Esc close a dialog whatever `cancel` says, so the key itself is caught.
   function onkeydown(event) {
-    if (event.key === "Escape") oncancel(event);
+    if (event.key !== "Escape" || !release) return;
+    event.preventDefault();
+    askToDiscard();
   }
 
-  function oncancel(event) {
-    if (!edited) return;
-    event.preventDefault();
-    say(["This has not been saved. To discard it, press Cancel."]);
+  function askToDiscard(leave) {
+    const discard = () => {
+      close();
+      leave?.();
+    };
+    say(
+      ["This has not been saved."],
+      [button("Keep editing", () => say([])), button("Discard", discard)],
+    );
   }
 
   function onsubmit(event) {
@@ -94,24 +118,29 @@ export function ask({ title, about = null, fields = null, verb, send, done }) {
     const entries = [...new FormData(form)].map(([name, value]) => [name, String(value).trim()]);
     try {
       await send(Object.fromEntries(entries.filter(([, value]) => value)), confirmed);
-      dialog.close();
+      close();
       toast(done);
     } catch (error) {
-      const { questions = [] } = error;
-      say(
-        error instanceof Refused ? error.message.split("\n") : [NO_ANSWER],
-        questions.length > 0 && button(`${verb} anyway`, () => submit(questions)),
-      );
+      explain(error);
     }
     sending = false;
   }
 
+  function explain(error) {
+    const { questions = [] } = error;
+    say(
+      error instanceof Refused ? error.message.split("\n") : [NO_ANSWER],
+      questions.length > 0 && button(`${verb} anyway`, () => submit(questions)),
+    );
+    isAsking = questions.length > 0;
+  }
+
   function say(lines, more) {
+    isAsking = false;
     show(
       problems,
       lines.map((line) => h("p", readableProblem(line))),
       more,
     );
-    problems.scrollIntoView({ block: "nearest" });
   }
 }

@@ -80,7 +80,7 @@ export function buttons(course, tile) {
     canAct() &&
       course.discharged &&
       !live.tiles.has(subject) &&
-      button("Admit again", () => admit(subject)),
+      button("Admit again", () => admit(course)),
     course.time && button("Download CSV", save),
   );
 }

@@ -1,9 +1,10 @@
 // Entering, correcting and voiding readings by hand.
 
-import { post, Refused } from "./api.js";
+import { act } from "./act.js";
+import { Refused } from "./api.js";
 import { ask, choice, field, instant, timeField } from "./dialog.js";
 import { h } from "./dom.js";
-import { live } from "./live.js";
+import { live, now } from "./live.js";
 import { channelOf, clock, label, quantity, written } from "./words.js";
 
 const OFTEN_TYPED = ["urine", "creatinine", "lactate"];
@@ -11,14 +12,23 @@ const MOST_AT_FIRST = 10;
 
 /** The fields' names have prefixes, since a site may call a channel anything. */
 function valueField(name, value, bound) {
-  const { unit, units, words, kind } = channelOf(name);
+  const { unit, units, words, kind, other_units_in } = channelOf(name);
   const meanings = [...new Set(Object.values(words))].map((meaning) => written(name, meaning));
   const shown = value == null ? "" : written(name, value, bound);
   if (meanings.length) {
     return choice(label(name), `value:${name}`, [["", "–"], ...meanings.map((w) => [w, w])], shown);
   }
   const id = `value:${name}`;
-  const choices = [...new Set([unit, ...Object.keys(units)])];
+  // A dose that is not by weight is kept in another channel, so a correction cannot change to it.
+  const twin = value == null && live.ward.channels[other_units_in];
+  const choices = [
+    ...new Set([
+      unit,
+      ...(twin ? [twin.unit] : []),
+      ...Object.keys(units),
+      ...Object.keys(twin?.units ?? {}),
+    ]),
+  ];
   return h(
     "div.quantity",
     h("label", { for: id }, label(name), kind === "amount" && " since the last entry"),
@@ -73,7 +83,7 @@ export function enterReading(course) {
     verb: "Save reading",
     done: "The reading is saved.",
     send: (form, confirmed) =>
-      post("readings", {
+      act("readings", course, {
         subject,
         stay,
         time: instant(form.time),
@@ -84,7 +94,7 @@ export function enterReading(course) {
   });
 }
 
-export const correct = (subject, { time, values, bounds }) =>
+export const correct = (subject, { time, values, bounds, version }) =>
   ask({
     title: `Correct the reading of ${clock(time)}`,
     about: `${subject}. The old values stay on record.`,
@@ -103,19 +113,23 @@ export const correct = (subject, { time, values, bounds }) =>
           value !== written(name, values[name], bounds[name]) || unit !== channelOf(name).unit,
       );
       if (!changed.length) throw new Refused("No value has been changed.");
-      return post("readings", {
-        subject,
-        time,
-        values: Object.fromEntries(changed),
-        was: values,
-        confirmed,
-      });
+      return act(
+        "readings",
+        { version },
+        {
+          subject,
+          time,
+          values: Object.fromEntries(changed),
+          was: values,
+          confirmed,
+        },
+      );
     },
   });
 
 const reason = () => field("Reason", "reason", { required: true, maxlength: 1000 });
 
-export const voidReading = (subject, { time, values, bounds }) =>
+export const voidReading = (subject, { time, values, bounds, version }) =>
   ask({
     title: `Void the reading of ${clock(time)}`,
     about: `${subject}. The risks are worked out again without it. It stays on record.`,
@@ -131,11 +145,13 @@ export const voidReading = (subject, { time, values, bounds }) =>
     ],
     verb: "Void",
     done: "The values are voided.",
-    send: (form) => post("voids", { ...form, subject, first: time, last: time }),
+    send: (form, confirmed) =>
+      act("voids", { version }, { ...form, subject, first: time, last: time, confirmed }),
   });
 
 /** @param {Stay} course */
-export const voidSpan = ({ subject, channels }) =>
+export function voidSpan({ subject, channels, version }) {
+  let last;
   ask({
     title: `Void a span of readings for ${subject}`,
     about:
@@ -154,12 +170,12 @@ export const voidSpan = ({ subject, channels }) =>
     ],
     verb: "Void",
     done: "The values are voided.",
-    send: (form, confirmed) =>
-      post("voids", {
-        ...form,
-        confirmed,
-        subject,
-        first: instant(form.first),
-        last: instant(Date.parse(form.last) + 59_999),
-      }),
+    send(form, confirmed) {
+      const end = Date.parse(form.last) + 59_999;
+      // A span that ends in this minute must not grow between a question and its answer.
+      if (!confirmed.length) last = end - now() < 60_000 ? Math.min(end, now()) : end;
+      const span = { first: instant(form.first), last: instant(last) };
+      return act("voids", { version }, { ...form, ...span, subject, confirmed });
+    },
   });
+}

@@ -23,6 +23,7 @@ class EvidenceView(BaseModel):
 
 class AlertView(BaseModel):
     id: str
+    version: int = Field(description="Give it as `seen` when you answer the alert.")
     subject: str | None
     stay: int | None
     bed: str | None

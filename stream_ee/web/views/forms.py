@@ -5,7 +5,9 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, StringConstraints
 
 from stream_ee.clinical.condition import Condition
-from stream_ee.events.inputs import Detail
+from stream_ee.clinical.time import MINUTE
+from stream_ee.engine.active_alerts import LONGEST_SNOOZE
+from stream_ee.events.inputs import Detail, Verdict
 from stream_ee.formats.messages.wire import MAX_VALUES, Quantity, Value
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
@@ -15,20 +17,45 @@ When = Annotated[
 ]
 Number = SkipValidation[float | str | Quantity | None]
 
-_WAS = "What the sender last saw. If a colleague has changed it since, that raises a question."
+_SEEN = "The `version` of {} that the sender saw. What has changed since may raise a question."
+_WAS = "The values that the sender saw. Without `seen`, a change to one raises a question."
 
 
-class Form(BaseModel):
+class Action(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    subject: str = Field(min_length=1)
-    stay: int | None = Field(
-        None, description="If given, the action is refused unless it falls in this open stay."
-    )
+    seen: object = None
     confirmed: list[str] | None = Field(
         None,
         description="Send `[]` to be asked before a surprise. The answer is then 409 with "
         "`questions`. To go ahead, send the form again with those questions here.",
+    )
+
+
+class AcknowledgementForm(Action):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    seen: int | None = Field(None, ge=0, description=_SEEN.format("the alert"))
+    verdict: Verdict | None = Field(
+        None, description="Without one, an earlier verdict stands. A technical alert keeps none."
+    )
+    note: str = Field("", max_length=1000)
+    snooze_minutes: float | None = Field(
+        None,
+        ge=1 / 60,
+        le=LONGEST_SNOOZE / MINUTE,
+        strict=True,
+        description="It pages again after this long, or sooner if it gets clearly worse.",
+    )
+
+
+class Form(Action):
+    subject: str = Field(min_length=1)
+    stay: int | None = Field(
+        None, description="If given, the action is refused unless it falls in this open stay."
+    )
+    seen: str | None = Field(
+        None, pattern=r"^[0-9]{1,18}-[0-9]{1,18}$", description=_SEEN.format("the stay or reading")
     )
 
 
@@ -58,6 +85,11 @@ class Details(Form):
 class AdmissionForm(Details, TimedForm):
     known: SkipValidation[list[Condition] | None] = Field(
         None, description="The conditions that must not page in this stay."
+    )
+    returning: bool | None = Field(
+        None,
+        description="If false, an id that has been used is refused. If true, it must be that of "
+        "a subject who has left. Either way, this cannot change an open stay.",
     )
 
 

@@ -18,6 +18,7 @@ class ReadingView(BaseModel):
     time: Time
     values: dict[str, float]
     bounds: dict[str, Bound] = Field(description="The values that are limits, as in `>15`.")
+    version: str = Field("", description="Give it as `seen` to correct or void the reading.")
 
 
 class ReadingFilter(NamedTuple):

@@ -42,6 +42,7 @@ class StayView(AssessmentView):
     subject: str
     stay: int | None
     stays: int
+    version: str = Field("", description="Give it as `seen` in an action.")
     discharged: bool
     final: dict[Condition, ConditionView] | None = Field(
         description="If the stay is over, how each condition stood at its last reading."
