@@ -6,7 +6,7 @@ A stay, a reading and an alert are each shown with a `version`, which an action 
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple, Self, get_args
 
 from stream_ee.clinical.condition import default_label, in_a_sentence
 from stream_ee.clinical.profile import Profile
@@ -38,6 +38,9 @@ class News(NamedTuple):
     entries: Sequence[Entry] = ()
     alerts: Sequence[tuple[Sequence[Change], int]] = ()
     """For each alert that has changed: all its changes, and its own version before those."""
+
+    def without(self, user: str) -> Self:
+        return self._replace(entries=[entry for entry in self.entries if entry.by != user])
 
     def has_done(self, action: Event) -> bool:
         """Whether someone has just done the very same."""

@@ -97,6 +97,14 @@ def test_an_action_asks_only_about_what_it_would_undo(site, name, meanwhile, act
         assert site.get("stay", subject=name)["version"] != before
 
 
+def test_a_second_action_from_one_view_is_not_asked_about_the_first(site, name):
+    for path, first, second in (ANSWER, SNOOZE, {}), ("details", {"age": 5}, {"age": 6}):
+        send = opened(site, name, path)
+        assert send(**first) == []
+        assert "Meanwhile, Ann" in send("Ben", acted=True, **second)[0]
+        assert send(acted=True, **second) == []
+
+
 def test_every_action_takes_what_was_seen(site):
     api = site.client().get("/openapi.json").json()
     schemas = api["components"]["schemas"]

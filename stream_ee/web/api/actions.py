@@ -228,7 +228,7 @@ async def _news(caller: Session, form: Form) -> News:
         return News()
     news = await caller.read(lambda history: news_of(history, form.subject, seen))
     await caller.audit("viewed", [form.subject] if news.entries or news.alerts else [])
-    return news
+    return news.without(caller.user.name) if form.acted else news
 
 
 def _time(caller: Session, given: object) -> Millis:

@@ -45,5 +45,6 @@ async def _checked(caller: Session, id: str, form: AcknowledgementForm) -> Ackno
     last = changes[-1]
     if last.alert.silenced and last.by:
         raise InputError(f"Meanwhile, {last.by} stopped its pages ({last.note}).")
-    questions.ask(form, news.about_alert(changes, form.seen, answer))
+    own = [each.alert.version for each in changes if form.acted and each.by == caller.user.name]
+    questions.ask(form, news.about_alert(changes, max([form.seen, *own]), answer))
     return answer.model_copy(update={"version": last.alert.version})

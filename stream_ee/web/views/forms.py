@@ -25,6 +25,9 @@ class Action(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     seen: object = None
+    acted: bool = Field(
+        False, description="The sender has acted since `seen`, and knows of its own actions."
+    )
     confirmed: list[str] | None = Field(
         None,
         description="Send `[]` to be asked before a surprise. The answer is then 409 with "
