@@ -46,6 +46,7 @@ export function ask({ title, about = null, fields = null, verb, send, done, refu
     fields,
     h(
       "div.foot",
+      { tabindex: -1 },
       problems,
       h(
         "div.buttons",

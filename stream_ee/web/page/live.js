@@ -2,6 +2,7 @@
 
 import { Refused, request } from "./api.js";
 import { session } from "./session.js";
+import { isHeld } from "./unsaved.js";
 
 const SILENCE_MS = 8000;
 const RETRY_MS = 1000;
@@ -78,7 +79,8 @@ async function listen() {
   // An open stream would go on being audited as the person's looking at the ward.
   session.signal.onabort = () => hangUp.abort();
   const ward = await (await request("ward", {}, { signal: hangUp.signal })).json();
-  if (live.ward && JSON.stringify(ward) !== JSON.stringify(live.ward)) return location.reload();
+  if (live.ward && JSON.stringify(ward) !== JSON.stringify(live.ward))
+    return isHeld() || location.reload();
   if (!live.ward) {
     live.ward = ward;
     showUnit(sessionStorage.getItem(UNIT));

@@ -1,6 +1,6 @@
 // Holds the page where it is while a form has something typed in it.
 
-import { token } from "./api.js";
+import { hasChanged, session } from "./session.js";
 
 let held = null;
 
@@ -9,7 +9,7 @@ let held = null;
  * function that goes there after all. For a reload or another site, the browser asks.
  */
 export function guard(ask) {
-  const own = { ask, state: history.state, address: location.href, token: token() };
+  const own = { ask, state: history.state, address: location.href };
   held = own;
   return () => {
     if (held === own) held = null;
@@ -17,7 +17,8 @@ export function guard(ask) {
 }
 
 // Nothing may keep a subject on the screen of someone who is signed out, or stop a new sign-in.
-const isHeld = () => held && held.token === token() && !location.hash.startsWith("#token=");
+export const isHeld = () =>
+  held && session.token && !hasChanged() && !location.hash.startsWith("#token=");
 
 addEventListener(
   "hashchange",
