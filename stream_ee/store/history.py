@@ -393,8 +393,9 @@ class History:
         ]
 
     def units(self) -> set[str]:
-        """The keys of the care units that subjects are in, or were discharged from."""
-        return {unit for (unit,) in self._rows("SELECT DISTINCT unit FROM subjects")} - {NO_UNIT}
+        """The care units that subjects are in or were discharged from, or that limit a user."""
+        query = "SELECT unit FROM subjects UNION SELECT value FROM users, json_each(users.units)"
+        return {unit for (unit,) in self._rows(query)} - {NO_UNIT}
 
     def knows(self, subject: str) -> bool:
         return any(self._rows("SELECT 1 FROM subjects WHERE name = :name", name=subject))
