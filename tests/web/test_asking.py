@@ -68,10 +68,8 @@ def test_a_form_names_what_a_colleague_or_a_reading_has_changed(site, nurses):
     assert site.tiles()["p1"]["alerts"][0]["state"] == "snoozed"
 
     press(ann, "Mark as known", hers)
-    for verb in "Mark as known", "Page again":
-        press(ben, verb, his)
-        fill(ben, {"Reason": "wrong patient"})
-        submit(ben, verb)
+    for known in True, False:
+        site.post("known", "Ben", subject="p1", condition="aki", known=known, reason="slip")
     fill(ann, {"Reason": "dialysis"})
     asks(ann, "Mark as known", "Ben chose “Page again” for AKI")
     cancel(ann)

@@ -115,7 +115,7 @@ def test_two_nurses_with_forms_open_at_once(site, sign_in):
     press(bob, "Discharge")
     submit(bob, "Discharge")
     press(ann, "Save reading")
-    expect(ann.get_by_role("dialog")).to_contain_text("A colleague may have just discharged")
+    expect(ann.get_by_role("dialog")).to_contain_text("responder discharged shared")
     assert "shared" not in site.tiles()
 
     press(bob, "Admit again")
