@@ -219,6 +219,7 @@ async def mark_known(caller: Responder, form: KnownForm) -> None:
 
 async def _store(caller: Session, form: Form, event: Event, *slips: Iterable[str]) -> None:
     profile, news = caller.backend.pipeline.profile, await _news(caller, form)
+    news = news.without(caller.user.name) if form.acted else news
     questions.ask(form, about_subject(profile, news, event, caller.user.name), *slips)
     await caller.submit(event)
 
@@ -228,7 +229,7 @@ async def _news(caller: Session, form: Form) -> News:
         return News()
     news = await caller.read(lambda history: news_of(history, form.subject, seen))
     await caller.audit("viewed", [form.subject] if news.entries or news.alerts else [])
-    return news.without(caller.user.name) if form.acted else news
+    return news
 
 
 def _time(caller: Session, given: object) -> Millis:
