@@ -80,7 +80,8 @@ def test_an_alert_is_sent_once_and_answered_through_the_other_worker(cluster, pa
     name = subject_of(a)
     b.feed(*readings(name, SEPTIC, SEPTIC))
     (raised,) = until(lambda: pager.got(subject=name, condition="sepsis"))
-    b.do(f"alerts/{raised['id']}/acknowledge", snooze_minutes=30, verdict="treating")
+    b.do(f"alerts/{raised['id']}/acknowledge", snooze_minutes=30, verdict="treating", seen=1)
+    assert "snoozed it" in a.post(f"alerts/{raised['id']}/acknowledge", seen=1).text
     assert a.get("alerts", subject=name, condition="sepsis")["items"][0]["state"] == "snoozed"
     for worker in a, b:
         assert sum(each["verdicts"]["treating"] for each in worker.get("verdicts")) == 1
@@ -131,7 +132,7 @@ def test_a_merge_hands_an_alert_to_the_worker_that_owns_the_surviving_id(cluster
     (alert,) = a.get("alerts", subject=retired)["items"]
     send_hl7(b, adt("A40", kept, 2, "", f"MRG|{retired}"))
     cluster.agree()
-    assert a.post(f"alerts/{alert['id']}/acknowledge").status_code == 204
+    a.do(f"alerts/{alert['id']}/acknowledge", seen=alert["version"])
     for worker in a, b:
         (shown,) = until(lambda worker=worker: worker.tiles()[kept]["alerts"])
         assert shown["id"] == alert["id"]

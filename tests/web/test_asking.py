@@ -39,7 +39,12 @@ def cancel(page):
     submit(page, "Cancel")
 
 
-def test_a_form_names_what_a_colleague_or_a_reading_has_changed(site, nurses):
+def test_forms_ask_about_news_and_slips_and_keep_what_was_typed(site, nurses):
+    meet_news(site, nurses)
+    make_slips(site, nurses)
+
+
+def meet_news(site, nurses):
     ann, ben = nurses
     hers, his = (region(page, "AKI") for page in nurses)
     press(ann, "Acknowledge", hers)
@@ -87,10 +92,11 @@ def test_a_form_names_what_a_colleague_or_a_reading_has_changed(site, nurses):
     minute = iso(START + 3 * HOUR)[:16]
     fill(ann, {"From": minute, "To": minute, "Reason": "probe off"})
     asks(ann, "Void", "This withdraws comfort care")
+    cancel(ann)
     assert site.tiles()["p1"]["comfort_care"]
 
 
-def test_a_form_questions_a_slip_and_keeps_what_was_typed(site, nurses):
+def make_slips(site, nurses):
     ann, ben = nurses
     dialog = ann.get_by_role("dialog")
     press(ann, "Enter reading")
@@ -131,3 +137,12 @@ def test_a_form_questions_a_slip_and_keeps_what_was_typed(site, nurses):
     submit(ann, "Admit")
     ages = [site.get("stay", subject=name)["age"] for name in ("Smith, John", "Smith, John (4417)")]
     assert ages == [67, 31]
+
+    site.do("discharges", subject="Smith, John")
+    ben.get_by_role("link", name="Ward").click()
+    press(ben, "Admit")
+    fill(ben, {"Subject": "Smith, John"})
+    asks(ben, "Admit", r"Smith, John was discharged at .* \(MICU, 67 years\)")
+    ben.get_by_label("This is the same person").check()
+    submit(ben, "Admit")
+    assert site.tiles()["Smith, John"]["stay"] == 2

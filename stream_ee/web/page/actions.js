@@ -113,10 +113,12 @@ const idOf = (subject, record) => (record ? `${subject} (${record})` : subject);
 /** @param {Stay} [left] The stay of a subject who has come back. */
 export function admit(left) {
   const namesake = namesakeFields();
-  function showId({ currentTarget }) {
+  function showId({ currentTarget, target }) {
     const [subject, record] = ["subject", "record"].map((name) =>
       currentTarget.querySelector(`[name=${name}]`).value.trim(),
     );
+    // "The same person" was said of the id as it stood.
+    if (target.name !== "same") namesake.querySelector("[name=same]").checked = false;
     show(
       namesake.querySelector("p"),
       record &&
@@ -167,6 +169,7 @@ export function admit(left) {
       } catch (error) {
         if (!left && error.status === 409 && !error.questions.length) {
           namesake.hidden = false;
+          namesake.querySelector(".tick").hidden = live.tiles.has(subject);
           namesake.querySelector("input").focus();
         }
         throw error;
