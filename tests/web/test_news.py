@@ -48,6 +48,7 @@ VOID = {"first": START, "last": START, "reason": "slip"}
 TURNED = {"label": "turned", "time": iso(START)}
 ANSWER = "acknowledge"
 CORRECTION = "readings", {"time": START, "was": {"hr": LOW}, "values": {"hr": 85}}
+COMFORT, NO_COMFORT = (("readings", {"values": {"comfort_care": each}}) for each in (1, 0))
 CASES = [
     # What Ben did meanwhile, what Ann then sends, and what she is asked.
     ([(ANSWER, SNOOZE)], (ANSWER, ACTING), "Ben snoozed it until"),
@@ -70,6 +71,8 @@ CASES = [
     ([("voids", VOID)], CORRECTION, "Ben voided every value"),
     ([("readings", {"values": {"hr": 90}})], CORRECTION, None),
     ([("readings", {"values": {"urine": 40}})], ("readings", {"values": {"urine": 40}}), "40 mL"),
+    ([COMFORT], COMFORT, None),
+    ([COMFORT, NO_COMFORT], COMFORT, "Ben entered comfort care no"),
     ([("details", {"weight_kg": 72})], ("details", {"weight_kg": 75}), "Ben set weight to 72"),
     ([("details", {"weight_kg": 72})], ("details", {"weight_kg": 72, "age": 50}), None),
     ([("details", {"unit": "MICU"})], ("details", {"unit": None}), "Ben set unit to MICU"),
