@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import HOUR, MINUTE, iso
-from stream_ee.events.inputs import Admission, Marker, Reading
+from stream_ee.events.inputs import Admission, Marker, Reading, Uncharted
 from tests.web.page import press, serious_faults
 from tests.web.site import ALERT, WELL, Site
 
@@ -46,6 +46,7 @@ def ward(tmp_path_factory):
         ),
         Marker(subject="<b>ill", time=ago(13), label="last shift's"),
         Marker(subject="<b>ill", time=ago(4), label="CT"),
+        Uncharted(subject=None, reasons=("potassium in ICU 7: 8.5 is critical",)),
     )
     for alert in site.get("alerts", subject="<b>ill", condition="sepsis")["items"]:
         site.do(f"alerts/{alert['id']}/acknowledge", role="Ann", verdict="acting", note="cultures")
@@ -61,7 +62,8 @@ def test_the_sheet_tells_the_shift_and_prints_in_black_on_white(ward, sign_in):
     page.get_by_role("link", name="Handover").click()
     rows = page.locator(".sheet tbody tr")
     expect(rows.locator("th a")).to_have_text(["<b>ill", "sim-pig-1", "calm", "gone"])
-    ill, comforted, calm, gone = rows.all()
+    nobodys, ill, comforted, calm, gone = rows.all()
+    expect(nobodys).to_contain_text(re.compile("Uncharted value .*unacknowledged.*ICU 7"))
 
     def at(hours):
         return rf"(\w+ \d+ )?{iso(ago(hours))[11:16]}"
@@ -112,6 +114,7 @@ def test_a_unit_and_shadow_mode_narrow_it(ward):
     def seen(role, **query):
         found = ward.get("handover", role, **query)
         alerts = {(each["subject"], each["condition"]) for each in found["alerts"]}
+        alerts.remove((None, "uncharted"))  # It may be any unit's.
         return alerts, {c for each in found["subjects"] for c in each["levels_before"]}
 
     assert seen("viewer", unit="sicu")[0] == {("elsewhere", "sepsis")}

@@ -25,7 +25,8 @@ const marked = ({ text, critical, doubted }) =>
 export function vitalsOf({ tile, trends }) {
   if (!tile.time) return "No reading yet";
   const current = tile.values.filter(
-    ({ channel, expired }) => !expired && live.ward.key_channels.includes(channel),
+    ({ channel, expired }) =>
+      !expired && live.ward.key_channels.includes(channel) && !channelOf(channel).treatment,
   );
   const of = (name) => current.find(({ channel }) => channel === name);
   const paired = of("sbp") && of("dbp");

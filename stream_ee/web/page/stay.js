@@ -3,15 +3,18 @@
 import { addMarker, admit, discharge, editDetails, moveBed } from "./actions.js";
 import { download, explain } from "./api.js";
 import { circleFigure } from "./circle.js";
+import { startComfortCare } from "./comfort.js";
 import { showsKdigo } from "./conditions.js";
 import { button, h, toast } from "./dom.js";
 import { canAct, live } from "./live.js";
+import { treat, treatmentNames } from "./treatments.js";
 import { enterReading } from "./typing.js";
 import { arrow, marksOf } from "./values.js";
 import {
   age,
   channelOf,
   clock,
+  comfortChannel,
   duration,
   label,
   olderVitals,
@@ -67,6 +70,9 @@ export function buttons(course, tile) {
     );
   const open = {
     "Enter reading": enterReading,
+    ...(treatmentNames().length > 0 && { Treatment: treat }),
+    ...(comfortChannel() &&
+      !tile?.comfort_care && { "Comfort care": () => startComfortCare(course, tile) }),
     "Add marker": addMarker,
     "Move bed": moveBed,
     Details: editDetails,

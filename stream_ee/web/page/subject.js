@@ -3,6 +3,7 @@
 import { alertListing } from "./alerts.js";
 import { explain, get } from "./api.js";
 import { chart } from "./chart.js";
+import { comfortCard } from "./comfort.js";
 import { conditionNames } from "./conditions.js";
 import { button, h, loading, section, show, toast } from "./dom.js";
 import { actionTable, markerTable, readingListing } from "./history.js";
@@ -11,6 +12,7 @@ import { listing, repeat } from "./listing.js";
 import { canAct, live } from "./live.js";
 import { refusalListing } from "./refusals.js";
 import { buttons, circlesOf, heading, isThinned, latestValues, legendOf } from "./stay.js";
+import { treatmentCard } from "./treatments.js";
 import { voidSpan } from "./typing.js";
 import { faultCards, unchartedCard, verdictCard } from "./verdict.js";
 import { alertAddress } from "./words.js";
@@ -92,9 +94,11 @@ export function subjectView(main, parameters, signal) {
     };
     show(head, heading(course), buttons(course, tile));
     const all = [
+      comfortCard(course, tile),
       unchartedCard(tile),
       conditionNames().map((c) => verdictCard(course, tile, c)),
       faultCards(course, tile),
+      treatmentCard(course, tile),
     ]
       .flat(2)
       .filter(Boolean);

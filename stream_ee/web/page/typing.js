@@ -5,13 +5,13 @@ import { Refused } from "./api.js";
 import { ask, choice, field, instant, timeField } from "./dialog.js";
 import { h } from "./dom.js";
 import { live, now } from "./live.js";
-import { channelOf, clock, label, quantity, written } from "./words.js";
+import { channelOf, clock, comfortChannel, label, quantity, written } from "./words.js";
 
 const OFTEN_TYPED = ["urine", "creatinine", "lactate"];
 const MOST_AT_FIRST = 10;
 
 /** The fields' names have prefixes, since a site may call a channel anything. */
-function valueField(name, value, bound) {
+export function valueField(name, value, bound) {
   const { unit, units, words, kind, other_units_in } = channelOf(name);
   const meanings = [...new Set(Object.values(words))].map((meaning) => written(name, meaning));
   const shown = value == null ? "" : written(name, value, bound);
@@ -44,7 +44,7 @@ function valueField(name, value, bound) {
 }
 
 /** The unit on the screen is always sent, so a value is never read in another. */
-function typed(form) {
+export function typed(form) {
   const names = Object.keys(live.ward.channels).filter((name) => form[`value:${name}`]);
   if (!names.length) throw new Refused("Enter at least one value.");
   return Object.fromEntries(
@@ -58,8 +58,9 @@ function typed(form) {
 /** @param {Stay} course */
 export function enterReading(course) {
   const { subject, stay } = course;
-  const all = Object.keys(live.ward.channels);
-  const measured = course.channels.map((trace) => trace.channel);
+  // Comfort care stops every page, so it is set only by its own form.
+  const all = Object.keys(live.ward.channels).filter((name) => name !== comfortChannel());
+  const measured = course.channels.map(({ channel }) => channel).filter((n) => all.includes(n));
   const own = live.ward.key_channels.filter((name) => channelOf(name).kind !== "vital");
   const usual = new Set([
     ...own,

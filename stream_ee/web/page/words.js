@@ -25,6 +25,10 @@ export const sentence = (text) => text.replace(/^[a-z](?![A-Z])/, (first) => fir
 export const drugOf = (name) =>
   Object.keys(live.ward.treatments).find((each) => channelOf(each).other_units_in === name) ?? name;
 
+/** Nothing if the profile has no channel for comfort care. */
+export const comfortChannel = () =>
+  Object.keys(live.ward.treatments).find((name) => live.ward.treatments[name] === "comfort_care");
+
 /** A value as the ward writes it. `bound` is "<" or ">" if the value is a limit. */
 export function written(name, value, bound = "") {
   const { words, decimals } = channelOf(name);
