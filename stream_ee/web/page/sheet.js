@@ -22,7 +22,7 @@ export function sheet({ start, end, subjects, discharged, alerts }, unit) {
   const alertsOf = (subject) => alerts.filter((alert) => alert.subject === subject);
   const mixed = new Set(subjects.map(({ tile }) => tile.unit?.toLowerCase())).size > 1;
   const ordered = subjects.toSorted((a, b) => byUrgency(a.tile, b.tile));
-  const { user, units, simulated, shadow } = live.ward;
+  const { user, units, simulated, shadow, hidden } = live.ward;
   const labels = [
     subjects.some((each) => each.simulated) && "Simulated data.",
     subjects.some((each) => each.replayed) && "Replayed readings, at their own times.",
@@ -40,7 +40,11 @@ export function sheet({ start, end, subjects, discharged, alerts }, unit) {
       `Handover: ${unit || units?.join(", ") || "all units"}, ${count(subjects.length, "subject")}`,
     ),
     ` · since ${MOMENT.format(new Date(start))} · printed by ${user}, ${MOMENT.format(new Date(end))}`,
-    h("div", "For research. Not a medical device. ", h("b", labels.filter(Boolean).join(" "))),
+    h(
+      "div",
+      `For research. Not a medical device. A level that is not named is low${hidden.length ? " or in shadow" : ""}. `,
+      h("b", labels.filter(Boolean).join(" ")),
+    ),
   );
   return h(
     "table.sheet",
@@ -109,20 +113,18 @@ function subjectRow(shift, alerts, mixed, start) {
       " ",
       h("small", about.filter(Boolean).join(" ")),
     ],
-    [h("div", vitalsOf(shift), calmWord(tile)), lines],
+    [h("div", vitalsOf(shift), unknownLevels(tile)), lines],
   );
 }
 
 const shownConditions = () => conditionNames().filter((name) => !isHidden(name));
 
 /** Silence must not pass for health, so a level that is not known is named. */
-function calmWord(tile) {
-  const levels = shownConditions().map((name) => [name, shownLevel(tile, name)]);
-  const unknown = levels.filter(([, level]) => level === "unknown").map(([name]) => name);
+function unknownLevels(tile) {
+  const unknown = shownConditions().filter((name) => shownLevel(tile, name) === "unknown");
   if (!tile.monitored) return h("b", " · Not monitored");
-  if (unknown.length === levels.length) return " · levels unknown";
-  if (unknown.length) return ` · ${unknown.map(conditionLabel).join(", ")} unknown`;
-  return levels.every(([, level]) => level === "low") && " · no level raised";
+  if (unknown.length === shownConditions().length) return " · levels unknown";
+  return unknown.length > 0 && ` · ${unknown.map(conditionLabel).join(", ")} unknown`;
 }
 
 /**
