@@ -89,7 +89,7 @@ def test_every_view_shows_the_declared_conditions_and_no_others(site, sign_in, l
     expect(page.locator("main")).not_to_contain_text(re.compile("Sepsis|AKI|KDIGO"))
 
     press(page, "Admit")
-    expect(page.get_by_role("dialog").locator(".tick")).to_have_text(shown)
+    expect(page.get_by_role("dialog").locator("fieldset .tick")).to_have_text(shown)
     page.get_by_role("dialog").get_by_label("Subject").fill("new")
     page.get_by_role("dialog").get_by_label("Bed", exact=True).fill("7A")
     page.get_by_label("Deterioration", exact=True).check()
