@@ -92,6 +92,12 @@ class Channel(BaseModel):
             return f"{value:z.{self.decimals}f}"
         return f"{value:z.0f}" if abs(value) >= 100 else f"{value:z.3g}"
 
+    def beyond(self, value: float) -> Literal["low", "high"] | None:
+        """The threshold that the value has passed, if any."""
+        if self.low is not None and value < self.low:
+            return "low"
+        return "high" if self.high is not None and value > self.high else None
+
     def knows(self, unit: str) -> bool:
         return unit_key(unit) in self._conversions
 

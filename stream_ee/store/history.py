@@ -316,16 +316,16 @@ class History:
         return next((by for (by,) in rows), None)
 
     def discharged_since(self, start: Millis) -> list[tuple[str, str, Millis]]:
-        """Each one's name and unit, and when its discharge arrived, in that order of time."""
+        """The name, unit and time of leaving, in order, of each whose discharge arrived since."""
         return self._rows(
             """
-            SELECT name, unit, (
-                SELECT arrived FROM journal
+            SELECT name, unit, json_extract(event, '$.time') AS time
+            FROM subjects JOIN main.journal ON journal.seq = (
+                SELECT seq FROM journal
                 WHERE subject = name AND json_extract(event, '$.type') = 'discharge'
                 ORDER BY seq DESC LIMIT 1
-            ) AS arrived
-            FROM subjects WHERE NOT active AND touched >= :start AND arrived >= :start
-            ORDER BY arrived
+            )
+            WHERE NOT active AND touched >= :start AND arrived >= :start ORDER BY time
             """,
             start=start,
         ).fetchall()

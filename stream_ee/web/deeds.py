@@ -16,6 +16,7 @@ from stream_ee.events.inputs import (
     Reading,
     Void,
 )
+from stream_ee.events.replayed import marker_in_words
 
 
 def deed(profile: Profile, entry: Entry) -> str:
@@ -49,7 +50,7 @@ def _did(profile: Profile, event: Event) -> str:
             return f"discharged {event.subject} at {iso(event.time)}"
         case Marker():
             verb = "removed" if event.removed else "added"
-            return f"{verb} the marker “{event.label}” of {iso(event.time)}"
+            return f"{verb} the marker “{marker_in_words(event.label)}” of {iso(event.time)}"
         case MarkKnown():
             name = _condition(profile, event.condition)
             did = f"marked {name} as known" if event.known else f"chose “Page again” for {name}"

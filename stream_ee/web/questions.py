@@ -4,7 +4,9 @@ For example, two animals may share a pen, but two patients in one bed usually me
 error. Each function yields its questions as sentences for the person who filled in the form.
 """
 
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from importlib.resources import files
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,10 @@ from stream_ee.store.search import words_of
 from stream_ee.web.access import Session
 from stream_ee.web.deeds import detail, quantity
 from stream_ee.web.views.forms import Action
+
+_UNQUESTIONED = tomllib.loads(
+    files("stream_ee.clinical").joinpath("rules/forms.toml").read_text("utf-8")
+)["unquestioned"]
 
 
 class UnconfirmedError(Exception):
@@ -130,17 +136,22 @@ def about_values(
             yield f"{name} {old} is already charted for {iso(minute)}. Both will count."
 
 
-def about_units(profile: Profile, given: Mapping[str, object], reading: Reading) -> Iterator[str]:
+def about_default_units(
+    profile: Profile, given: Mapping[str, object], reading: Reading
+) -> Iterator[str]:
     """A form fills in the default unit by itself, so that unit is no evidence of what was meant.
 
-    This asks about each number that would be refused if it came with no unit.
+    This asks about each number that is rare in it, or would be refused if it came with no unit.
     """
     for name, each in given.items():
         if not (isinstance(each, dict) and (named := profile.find(name))):
             continue
         channel, value = profile.channels[named.name], reading.values.get(named.name)
         is_default = unit_key(str(each.get("unit"))) == unit_key(channel.unit)
-        if is_default and value is not None and channel.needs_unit(value):
+        if not is_default or value is None:
+            continue
+        least, greatest = _UNQUESTIONED.get(named.name, channel.plausible)
+        if channel.needs_unit(value) or not least <= value <= greatest:
             twin = profile.channels.get(channel.other_units_in or "")
             others = [twin.unit] if twin else channel.possible_units(value)[1:]
             meant = f"Could it be in {' or '.join(others)}?" if others else "Is that right?"

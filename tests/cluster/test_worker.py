@@ -124,6 +124,24 @@ def test_a_beds_readings_find_their_patient_whichever_worker_hears_of_each(clust
     assert heart_rates(a, second) == list(range(81, 91))
 
 
+def test_a_form_and_the_handover_know_what_was_done_through_the_other_worker(cluster):
+    a, b = cluster.all
+    name = subject_of(a)
+    a.feed(admitted(name, bed="1", unit="HDU"), *readings(name, WELL, SEPTIC, SEPTIC))
+    form = {"subject": name, "seen": a.get("stay", subject=name)["version"]}
+    with ThreadPoolExecutor() as pool:
+        sent = [pool.submit(w.post, "details", **form, age=n) for w, n in ((a, 50), (b, 60))]
+    stored, asked = sorted((each.result() for each in sent), key=lambda each: each.status_code)
+    assert (stored.status_code, "set age to" in asked.text) == (204, True)
+
+    b.do("readings", subject=name, values={"comfort_care": "yes"})
+    sheets = [worker.get("handover", unit="HDU", hours=24) for worker in (a, b)]
+    own, other = ([s for s in each["subjects"] if s["tile"]["subject"] == name] for each in sheets)
+    assert own[0] | {"start": 0} == other[0] | {"start": 0}
+    assert other[0]["comfort_care"]["by"] == "responder"
+    assert sheets[0]["alerts"] == sheets[1]["alerts"] != []
+
+
 def test_a_merge_hands_an_alert_to_the_worker_that_owns_the_surviving_id(cluster, pager):
     a, b = cluster.all
     retired, kept = subject_of(a), subject_of(b)
@@ -136,6 +154,8 @@ def test_a_merge_hands_an_alert_to_the_worker_that_owns_the_surviving_id(cluster
     for worker in a, b:
         (shown,) = until(lambda worker=worker: worker.tiles()[kept]["alerts"])
         assert shown["id"] == alert["id"]
+        # This is how a link that was sent before the merge finds its way.
+        assert [each["subject"] for each in worker.get("alerts", id=alert["id"])["items"]] == [kept]
         assert not worker.daemon.engine_of(retired).alerts.open.get((retired, "deterioration"))
 
     def told():

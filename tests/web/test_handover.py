@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import HOUR, MINUTE, iso
 from stream_ee.events.inputs import Admission, Marker, Reading, Uncharted
+from stream_ee.events.replayed import replay_marker
 from tests.web.page import press, serious_faults
 from tests.web.site import ALERT, WELL, Site
 
@@ -46,6 +47,8 @@ def ward(tmp_path_factory):
         ),
         Marker(subject="<b>ill", time=ago(13), label="last shift's"),
         Marker(subject="<b>ill", time=ago(4), label="CT"),
+        Marker(subject="elsewhere", time=ago(2), label=replay_marker(-2678149121000)),
+        Admission(subject="left", time=ago(3), unit="SICU"),
         Uncharted(subject=None, reasons=("potassium in ICU 7: 8.5 is critical",)),
     )
     for alert in site.get("alerts", subject="<b>ill", condition="sepsis")["items"]:
@@ -53,6 +56,7 @@ def ward(tmp_path_factory):
     site.do("details", subject="<b>ill", bed="10")
     site.do("readings", role="Ann", subject="sim-pig-1", values={"comfort_care": "yes"})
     site.do("discharges", subject="gone")
+    site.do("discharges", subject="left", time=ago(2))
     yield site
     site.stop()
 
@@ -123,3 +127,9 @@ def test_a_unit_and_shadow_mode_narrow_it(ward):
         alerts, levels = seen(role)
         assert (("<b>ill", "aki") in alerts, "aki" in levels) == (sees, sees)
     assert ward.client().get("/api/handover?hours=0").status_code == 422
+
+
+def test_a_discharge_and_a_marker_read_as_on_the_subject_s_page(ward):
+    found = ward.get("handover", unit="SICU")
+    assert found["discharged"] == [{"subject": "left", "time": iso(ago(2))}]
+    assert [each["label"] for each in found["subjects"][0]["markers"]] == ["Replay begins"]

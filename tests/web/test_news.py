@@ -145,6 +145,15 @@ def test_of_two_answers_at_once_the_second_asks(site, name):
     assert "just changed" in outcome.refused[0][1]
 
 
+def test_an_answer_that_is_told_the_news_is_audited(site, name):
+    site.add_user("Cy", auditor=True)
+    send = opened(site, name, ANSWER)
+    assert send("Ben", **SNOOZE) == []
+    assert send("Cy")
+    (look,) = site.get("audit", "Cy", user="Cy", subject=name)["items"]
+    assert look["action"] == "listed"
+
+
 def test_a_running_monitor_cannot_keep_a_span_from_being_voided(site, name):
     send, span = opened(site, name, "voids"), VOID | {"last": START + MINUTE, "channel": "hr"}
     site.feed(Reading(subject=name, time=START, values={"hr": 81}))
@@ -183,6 +192,9 @@ def test_only_a_number_that_needs_its_unit_asks_about_the_default_one(site, name
     assert "Could it be in µg/min?" in asked("noradrenaline", 8, "µg/kg/min")
     assert "Could it be in µmol/L" in asked("creatinine", 40, "mg/dL")
     assert "Could it be in mmol/L" in asked("glucose", 6, "mg/dL")
+    assert "Could it be in µmol/L" in asked("bilirubin", 20, "mg/dL")
+    assert "Could it be in lb?" in asked("weight", 154, "kg")
+    assert asked("bilirubin", 1.2, "mg/dL") == asked("weight", 70, "kg") == ""
     assert asked("noradrenaline", 0.1, "µg/kg/min") == asked("noradrenaline", 8, "µg/min") == ""
     assert asked("creatinine", 1.1, "mg/dL") == asked("creatinine", 3000, "µmol/L") == ""
 

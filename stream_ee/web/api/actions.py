@@ -65,7 +65,7 @@ async def enter_reading(caller: Responder, form: ReadingForm) -> None:
     If any value is refused then none is stored, so that sending it again counts nothing twice.
     """
     reading, profile = _reading(caller, form), caller.backend.pipeline.profile
-    asked = list(questions.about_units(profile, form.values, reading))
+    asked = list(questions.about_default_units(profile, form.values, reading))
     if chart := await caller.backend.chart(form.subject):
         if form.stay is not None:
             await _check_within_stay(caller, form, chart, reading.time)

@@ -42,6 +42,7 @@ async def _checked(caller: Session, id: str, form: AcknowledgementForm) -> Ackno
     )
     if form.seen is None or not (changes := await caller.read(lambda past: past.changes(alert))):
         return answer
+    await caller.audit("listed", filter(None, [alert.subject]))
     last = changes[-1]
     if last.alert.silenced and last.by:
         raise InputError(f"Meanwhile, {last.by} stopped its pages ({last.note}).")

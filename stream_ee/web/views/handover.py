@@ -15,7 +15,7 @@ from stream_ee.store.history import History
 from stream_ee.web.backend import Backend
 from stream_ee.web.views.alert import AnsweredAlert
 from stream_ee.web.views.assessment import freshness_of
-from stream_ee.web.views.stay import MarkerView
+from stream_ee.web.views.stay import MarkerView, marker_views
 from stream_ee.web.views.tile import Tile, tile
 from stream_ee.web.views.time import Time
 from stream_ee.web.views.treatment import ComfortCare, comfort_care_of, sign
@@ -83,7 +83,7 @@ def subject_shift(
     )
     made.admitted = began if began >= start else None
     made.moves = [move for move in _moves(admissions) if move.time >= start]
-    made.markers = [MarkerView(time=t, label=label) for t, label in span.markers if t >= start]
+    made.markers = marker_views((time, label) for time, label in span.markers if time >= start)
     if len(values.times) and (features := subject.view.features) is not None:
         measured = last_measured(profile, stay, subject.features.state)
         made.trends = list(

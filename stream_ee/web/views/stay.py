@@ -1,6 +1,6 @@
 """Everything that a subject's page draws. It is slow to make, so a worker thread makes it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from stream_ee.clinical.assessment import ENTROPIES
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.stay import Sex, Stay, UnitType
+from stream_ee.clinical.time import Millis
 from stream_ee.events.replayed import marker_in_words
 from stream_ee.models.columns import rating_columns
 from stream_ee.models.pipeline import Pipeline
@@ -72,6 +73,10 @@ class StayView(AssessmentView):
     circles: list[Circle] = Field(default_factory=list)
 
 
+def marker_views(markers: Iterable[tuple[Millis, str]]) -> list[MarkerView]:
+    return [MarkerView(time=time, label=marker_in_words(label)) for time, label in markers]
+
+
 def stay_view(
     pipeline: Pipeline,
     course: Course,
@@ -91,9 +96,7 @@ def stay_view(
         final={} if course.is_over else None,
         bed=span.bed,
         unit=span.unit,
-        markers=[
-            MarkerView(time=time, label=marker_in_words(label)) for time, label in span.markers
-        ],
+        markers=marker_views(span.markers),
     )
     if readings is None:
         return made

@@ -132,7 +132,7 @@ def _value(
         extreme
         for extreme, end in zip((least, greatest), ends, strict=True)
         if not ends[0] <= extreme <= ends[1]
-        and _is_beyond(channel, extreme)
+        and channel.beyond(extreme)
         and _has_moved(latest.channel, channel, end, extreme)
     ]
     is_new = channel.kind == "lab" and course.times[0] >= start and latest.beyond
@@ -143,13 +143,8 @@ def _has_moved(name: str, channel: Channel, was: float, now: float) -> bool:
     """A move within a channel's thresholds is no news."""
     step = _FILE["moves_by"].get(name, abs(was) * _FILE["otherwise_percent"] / 100)
     is_judged = (channel.low, channel.high) != (None, None)
-    matters = not is_judged or _is_beyond(channel, was) or _is_beyond(channel, now)
+    matters = not is_judged or any(map(channel.beyond, (was, now)))
     return was != now and round(abs(now - was), 6) >= step and matters
-
-
-def _is_beyond(channel: Channel, value: float) -> bool:
-    low, high = channel.low, channel.high
-    return (low is not None and value < low) or (high is not None and value > high)
 
 
 def _last_switch(times: NDArray[np.int64], states: NDArray[np.generic]) -> list[Millis]:

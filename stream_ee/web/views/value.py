@@ -49,8 +49,6 @@ def latest_value(
     _, channels, values = measurements.between(time, time)
     value = float(values[channels.tolist().index(index)])
     bound = stay.bounds.get((time, index))
-    low = channel.low is not None and value < channel.low
-    high = channel.high is not None and value > channel.high
     expired = int(measurements.times[-1]) - time > channel.expires
     return LatestValue(
         channel=name,
@@ -58,7 +56,7 @@ def latest_value(
         value=value,
         bound=bound,
         text=f"{bound}{value:g}" if bound else channel.show(value),
-        beyond="low" if low else "high" if high else None,
+        beyond=channel.beyond(value),
         critical=not (expired or doubted)
         and profile.is_critical(name, value, stay.demographics.age),
         doubted=doubted,
