@@ -316,7 +316,10 @@ class History:
         return next((by for (by,) in rows), None)
 
     def discharged_since(self, start: Millis) -> list[tuple[str, str, Millis]]:
-        """The name, unit and time of leaving, in order, of each whose discharge arrived since."""
+        """The name, unit and time of leaving, in order, of each whose discharge arrived since.
+
+        An id that was merged away is discharged too, but its patient has not left.
+        """
         return self._rows(
             """
             SELECT name, unit, json_extract(event, '$.time') AS time
@@ -325,7 +328,9 @@ class History:
                 WHERE subject = name AND json_extract(event, '$.type') = 'discharge'
                 ORDER BY seq DESC LIMIT 1
             )
-            WHERE NOT active AND touched >= :start AND arrived >= :start ORDER BY time
+            WHERE NOT active AND touched >= :start AND arrived >= :start
+                AND name NOT IN (SELECT retired FROM main.hl7_merges)
+            ORDER BY time
             """,
             start=start,
         ).fetchall()
