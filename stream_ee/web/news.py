@@ -27,6 +27,7 @@ from stream_ee.events.inputs import (
 )
 from stream_ee.store.history import History
 from stream_ee.web.deeds import deed
+from stream_ee.web.views.treatment import treatment_kinds
 
 _REMINDERS = UNANSWERED, SNOOZE_OVER
 """Such a page says nothing that the one before did not."""
@@ -154,9 +155,10 @@ def _bears_on(profile: Profile, action: Event, entry: Entry, user: str) -> bool:
 def _clashes(profile: Profile, name: str, mine: Reading, theirs: Reading, by: str | None) -> bool:
     if name not in theirs.values:
         return name in theirs.withdrawn and mine.time == theirs.time
-    # A correction of the past does not undo a later entry. Two equal amounts would count twice.
+    # A correction of the past does not undo a later entry. Equal amounts or doses count twice.
     is_recent = theirs.time <= mine.time and (by is not None or name == "comfort_care")
-    differs = mine.values[name] != theirs.values[name] or profile.channels[name].kind == "amount"
+    adds = profile.channels[name].kind == "amount" or treatment_kinds(profile).get(name) == "dose"
+    differs = adds or mine.values[name] != theirs.values[name]
     return differs and (is_recent or mine.time == theirs.time)
 
 

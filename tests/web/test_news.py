@@ -49,6 +49,7 @@ TURNED = {"label": "turned", "time": iso(START)}
 ANSWER = "acknowledge"
 CORRECTION = "readings", {"time": START, "was": {"hr": LOW}, "values": {"hr": 85}}
 COMFORT, NO_COMFORT = (("readings", {"values": {"comfort_care": each}}) for each in (1, 0))
+DOSE = ("readings", {"values": {"antibiotic": "yes"}})
 CASES = [
     # What Ben did meanwhile, what Ann then sends, and what she is asked.
     ([(ANSWER, SNOOZE)], (ANSWER, ACTING), "Ben snoozed it until"),
@@ -71,6 +72,7 @@ CASES = [
     ([("voids", VOID)], CORRECTION, "Ben voided every value"),
     ([("readings", {"values": {"hr": 90}})], CORRECTION, None),
     ([("readings", {"values": {"urine": 40}})], ("readings", {"values": {"urine": 40}}), "40 mL"),
+    ([DOSE], DOSE, "Ben entered antibiotic given"),
     ([COMFORT], COMFORT, None),
     ([COMFORT, NO_COMFORT], COMFORT, "Ben entered comfort care no"),
     ([("details", {"weight_kg": 72})], ("details", {"weight_kg": 75}), "Ben set weight to 72"),
