@@ -22,6 +22,9 @@ def test_the_next_person_finds_nothing_of_the_last_in_any_tab_or_by_going_back(s
     site.feed(*hourly("Okafor", LOW), *hourly("Paged", ALERT))
     site.add_user("bob", auditor=True)
     page = sign_in(site)
+    unsent = []
+    page.route("**/acknowledge*", lambda route: unsent.append(route))
+    page.get_by_role("button", name="Not real").press("Enter")
     page.get_by_label("Find a bed or subject").fill("Okafor")
     page.get_by_role("link", name="Okafor").click()
     expect(region(page, "Readings")).to_be_visible()
@@ -31,8 +34,11 @@ def test_the_next_person_finds_nothing_of_the_last_in_any_tab_or_by_going_back(s
     page.get_by_role("link", name="Discharged").click()
 
     press(page, "Sign out")
+    with page.expect_event("requestfailed", lambda request: "acknowledge" in request.url):
+        unsent[0].abort()
     expect_blank(page)
     expect_blank(other)
+    assert "Paged" not in page.content()
     give_token(page, site.token("bob"))
     for tab in page, other:
         expect(tab.locator(".tile")).to_have_count(2)

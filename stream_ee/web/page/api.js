@@ -13,16 +13,18 @@ export class Refused extends Error {
   }
 }
 
+/** An answer or a failure that comes after a sign-in has ended is for nobody, so it never settles. */
+const whileSignedIn = () => session.signal.aborted && new Promise(() => {});
+
 export async function request(path, query = {}, options = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
   const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, {
     signal: AbortSignal.timeout(PATIENCE_MS),
     headers: { Authorization: `Bearer ${session.token}`, "Content-Type": "application/json" },
     ...options,
-  });
-  if (response.status === 401 && session.token) endSession("lapsed");
-  // What arrives after a sign-in has ended is for nobody.
-  if (session.signal.aborted) await new Promise(() => {});
+  }).finally(whileSignedIn);
+  if (response.status === 401) endSession("lapsed");
+  await whileSignedIn();
   if (response.ok) return response;
   const { detail, questions } = await response.json().catch(() => ({}));
   throw new Refused(
@@ -41,8 +43,9 @@ export async function post(path, body = {}) {
 }
 
 export async function download(path, query, name) {
+  const response = await request(path, query, { signal: null });
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await (await request(path, query, { signal: null })).blob());
+  link.href = URL.createObjectURL(await response.blob().finally(whileSignedIn));
   link.download = name;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), PATIENCE_MS);
