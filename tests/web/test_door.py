@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import HOUR, MINUTE
-from stream_ee.events.inputs import Discharge, Marker, Reading
+from stream_ee.events.inputs import Discharge, Marker, Reading, Uncharted
 from stream_ee.events.replayed import REPLAY_ENDS, replay_marker
 from stream_ee.web import tile_cache
 from stream_ee.web.views import tile
@@ -136,6 +136,30 @@ def test_a_value_grows_old_with_no_new_event(site, monkeypatch):
     for module in tile, tile_cache:
         monkeypatch.setattr(module, "now", lambda: now() + 2 * HOUR)
     assert site.tiles()["shock"]["rank"] == "earlier_deterioration"
+
+
+def test_a_headline_gives_what_waits_and_a_lead_that_widens_refuses_a_tap(sites, sign_in):
+    site, kidney = sites(), {"creatinine": 6}
+    site.feed(*readings("a", WELL, HYPOXIC | kidney), *readings("b", WELL, WELL | kidney))
+    site.do("known", subject="a", condition="deterioration", known=True, reason="heart defect")
+    site.do(f"alerts/{site.tiles()['b']['alerts'][0]['id']}/acknowledge")
+    site.feed(Uncharted(subject="b", reasons=("potassium: 8.5 may be critical. It has no unit",)))
+    site.feed(*measured("c", WELL | {"hr": ALERT}, 200))
+    page = sign_in(site, viewport={"width": 1920, "height": 500})
+    headlines = page.locator(".headline")
+    expect(headlines).to_have_text(
+        ["AKI: KDIGO stage 3", "Potassium: 8.5 may be critical", "Sepsis: heart rate 140 (3 h ago)"]
+    )
+
+    page.evaluate("() => { const later = performance.now() + 5000; performance.now = () => later }")
+    site.feed(Discharge(subject="b", time=START + 2 * HOUR))
+    expect(headlines).to_have_count(2)
+    press(page, "Not real", page.locator(".lead").first)
+    expect(page.get_by_role("status")).to_contain_text("Not acknowledged")
+
+    site.feed(*measured("d", WELL, 30, 2), *measured("d", WELL | {"hr": ALERT}, 20))
+    site.do("voids", subject="d", first=now() - 5 * MINUTE, last=now(), reason="wrong patient")
+    expect(headlines.nth(2)).to_have_text("Sepsis: alert level")
 
 
 def test_the_page_says_when_a_replay_has_ended(sites, sign_in):

@@ -232,6 +232,11 @@ def test_a_condition_in_shadow_is_not_shown_as_low(sites, sign_in):
     tile = sign_in(site, "viewer").locator(".tile")
     expect(tile).to_contain_text(re.compile("SepsisAlert.*AKIHidden"))
 
+    site = sites(shadow=["deterioration", "sepsis", "aki"])
+    site.feed(*(each for number in range(13) for each in hourly(f"p{number}", ALERT)))
+    tile.page.goto(f"{site.url}/#token={site.token()}")
+    expect(tile.locator(".is-hidden")).to_have_count(13)
+
 
 def test_sound_is_off_until_chosen_and_then_tells_of_an_alert(site, sign_in):
     page = sign_in(site)

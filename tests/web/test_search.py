@@ -45,6 +45,9 @@ def site(tmp_path_factory, dead_end):
 
 def test_the_ward_s_search_says_where_someone_is_only_to_those_who_may_know(site, sign_in):
     page, nurse = sign_in(site), sign_in(site, "nurse")
+    for words, count in ("sepsis", 2), ("aki low", 0), ("sepsis low", 2), ("not real", 1):
+        page.get_by_role("searchbox").fill(words)
+        expect(page.get_by_text(f"matches {count} of 4")).to_be_visible()
     page.get_by_label("Unit").select_option("MICU")
     for words, names in ("acknowledged", []), ("bed 7", ["Ann"]), ("not real", ["Anna"]):
         page.get_by_role("searchbox").fill(words)

@@ -47,10 +47,11 @@ export const verdictButtons = (alert) =>
 /** Call after drawing anything that can move these buttons. */
 export function noteMoves() {
   for (const group of document.querySelectorAll(".answers")) {
-    const { left, top, height } = group.getBoundingClientRect();
+    const { left, top, width, height } = group.getBoundingClientRect();
     const [x, y, was] = [left + scrollX, top + scrollY, places.get(group)];
-    const hasStayed = was && Math.hypot(x - was.x, y - was.y) < height;
-    places.set(group, { x, y, since: hasStayed ? was.since : performance.now() });
+    // A tile that widens puts its buttons where its neighbour's were.
+    const hasStayed = was && Math.hypot(x - was.x, y - was.y, width - was.width) < height;
+    places.set(group, { x, y, width, since: hasStayed ? was.since : performance.now() });
   }
 }
 

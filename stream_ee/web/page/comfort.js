@@ -39,7 +39,7 @@ export function startComfortCare(course, { alerts }) {
 }
 
 /** @param {Stay} course */
-export const endComfortCare = (course) =>
+const endComfortCare = (course) =>
   ask({
     title: `End comfort care for ${course.subject}`,
     about: "Pages begin again. Each open alert pages at once, unless its level is now low.",

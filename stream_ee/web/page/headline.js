@@ -1,13 +1,25 @@
 // Why a subject needs someone, in a few words.
 
-import { conditionLabel, isClinical } from "./conditions.js";
+import { conditionLabel, conditionNames, isClinical } from "./conditions.js";
 import { h } from "./dom.js";
-import { live, unanswered } from "./live.js";
-import { alertOf } from "./risks.js";
-import { age, sentence } from "./words.js";
+import { alertOf, live, unanswered } from "./live.js";
+import { criticalValues } from "./values.js";
+import { age, channelOf, readable, sentence } from "./words.js";
+
+/**
+ * What puts a subject among the leads. A value that is critical now says more than any alert,
+ * unless deterioration is known.
+ * @param {Tile} tile
+ */
+export function headlineOf(tile) {
+  const isCritical = tile.values.some((value) => value.critical && !value.old);
+  if (isCritical && !tile.known.deterioration) return criticalValues(tile);
+  if (tile.rank === "no_data") return tile.monitored ? gistOf(silence(tile)) : "Not monitored";
+  return whyPaged(tile);
+}
 
 /** A reason's first clause, without its unit. */
-export function gistOf(reason = "") {
+function gistOf(reason = "") {
   const [clause] = reason.split(/[,;:] | \(/);
   const units = Object.values(live.ward.channels).map(({ unit }) => ` ${unit}`);
   return clause.slice(
@@ -22,24 +34,59 @@ export function gistOf(reason = "") {
  */
 function leadingPage(tile) {
   if (tile.rank.includes("deterioration")) return alertOf(tile, "deterioration");
+  const uncharted = alertOf(tile, "uncharted");
   const pages = tile.alerts.filter(
     ({ tier, known, condition }) => tier === "page" && !known && isClinical(condition),
   );
-  return pages.find(unanswered) ?? pages[0];
+  return pages.find(unanswered) ?? uncharted ?? pages[0];
 }
 
 /**
- * The page's reason as it is now or, if it has eased, as it was and how long ago.
+ * The page's reason as it is now or, if it has eased or is old, as it was and how long ago.
  * @param {Tile} tile
  */
 export function whyPaged(tile) {
   const alert = leadingPage(tile);
-  if (!alert) return null;
+  if (!alert) return atAlertLevel(tile);
+  if (alert.condition === "uncharted") return notCharted(tile);
   const { reasons, time } = alert.latest ?? alert;
-  const present = !tile.rank.includes("earlier") && tile.reasons[alert.condition];
+  const isPast = tile.rank.includes("earlier") || hasOnlyOldVitals(tile);
+  const present = !isPast && tile.reasons[alert.condition];
   const name = alert.condition !== "deterioration" && conditionLabel(alert.condition);
   return [
     sentence([name, gistOf(present || reasons[0])].filter(Boolean).join(": ")),
     !present && [" ", h("small", `(${age(tile, time)} ago)`)],
   ];
+}
+
+function hasOnlyOldVitals({ values }) {
+  const vitals = values.filter(({ channel }) => channelOf(channel).kind === "vital");
+  return vitals.length > 0 && vitals.every((value) => value.old);
+}
+
+/** A void or a new model can raise a level before the next reading raises its alert. */
+const atAlertLevel = ({ conditions, known }) =>
+  conditionNames()
+    .filter((name) => conditions[name].level === "alert" && !known[name])
+    .map((name) => `${conditionLabel(name)}: alert level`)
+    .join(", ");
+
+/**
+ * What could not be charted, if anything.
+ * @param {Tile} tile
+ */
+export function notCharted(tile) {
+  const alert = alertOf(tile, "uncharted");
+  return alert && readable((alert.latest ?? alert).reasons[0].split(". ")[0]);
+}
+
+/**
+ * What has stopped coming, if anything.
+ * @param {Tile} tile
+ */
+export function silence(tile) {
+  const alert = alertOf(tile, "no_data");
+  if (!alert) return null;
+  if (!tile.silent) return readable((alert.latest ?? alert).reasons.join("; "));
+  return tile.time ? `No data: last reading ${age(tile)} ago` : "No data yet";
 }

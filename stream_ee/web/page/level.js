@@ -2,7 +2,7 @@
 
 import { isClinical } from "./conditions.js";
 import { h } from "./dom.js";
-import { doubt, live } from "./live.js";
+import { alertOf, doubt, live } from "./live.js";
 import { sparkline } from "./sparkline.js";
 
 const WORDS = {
@@ -14,6 +14,7 @@ const WORDS = {
   hidden: "Hidden",
 };
 
+export const isLevel = (word) => Object.hasOwn(WORDS, word);
 export const shape = (level) => h("span.shape", { class: `is-${level}`, "aria-hidden": "true" });
 export const levelWord = (level) => h("span.level", shape(level), WORDS[level]);
 
@@ -29,11 +30,11 @@ export const toneOf = ({ condition, tier }) =>
 
 /**
  * An open alert shows until it resolves, whatever the level does meanwhile. And a low level
- * is no reassurance while readings cannot reach the page. A stay that is over has no `alerts`.
+ * is no reassurance while readings cannot reach the page.
  */
 export function shownLevel(tile, condition) {
   const { level } = tile.conditions[condition];
-  const alert = tile.alerts?.find((each) => each.condition === condition);
+  const alert = alertOf(tile, condition);
   if (alert) return levelOf(alert.tier);
   return level === "low" && doubt() ? "unknown" : level;
 }

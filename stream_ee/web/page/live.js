@@ -135,6 +135,10 @@ export const unanswered = (alert) =>
   !alert.known &&
   !alert.shadow;
 
+/** A stay that is over has no `alerts`. */
+export const alertOf = (tile, condition) =>
+  tile?.alerts?.find((alert) => alert.condition === condition);
+
 /** Every open page that waits for a person. */
 export const waiting = () =>
   [

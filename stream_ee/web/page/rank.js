@@ -1,5 +1,6 @@
 // What a subject's rank means for its tile: its colour, its share of the screen, and how it is counted.
 
+import { conditionNames, isHidden } from "./conditions.js";
 import { doubt } from "./live.js";
 
 /**
@@ -37,4 +38,9 @@ export const COUNTED = {
 
 export const toneOfTile = (tile) => RANKS[tile.rank][0];
 export const groupOf = (tile) => RANKS[tile.rank][1];
-export const wordFor = (tile) => (tile.rank === "low" && doubt() ? "unknown" : RANKS[tile.rank][2]);
+
+/** The lowest rank says that nothing is raised. That is "low" only if a level can be seen and trusted. */
+export function wordFor({ rank }) {
+  if (rank === "low" && doubt()) return "unknown";
+  return rank === "low" && conditionNames().every(isHidden) ? "hidden" : RANKS[rank][2];
+}

@@ -3,14 +3,11 @@
 import { conditionLabel, conditionNames } from "./conditions.js";
 import { h } from "./dom.js";
 import { levelWord, shape, shownLevel, toneFor, trendLine } from "./level.js";
-import { doubt, live } from "./live.js";
+import { alertOf, doubt, live } from "./live.js";
 import { clock, percent, readable, whyNoPage } from "./words.js";
 
 const ROOM_FOR_A_LABEL = 6;
 const SOUNDS_HIGH = 0.1;
-
-export const alertOf = (tile, condition) =>
-  tile.alerts.find((alert) => alert.condition === condition);
 
 const isQuiet = (tile, condition) => tile.comfort_care || tile.known[condition];
 

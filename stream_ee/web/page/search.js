@@ -2,6 +2,7 @@
 // its lists by the same rules, in store/search.py.
 
 import { bedElement } from "./bed.js";
+import { isLevel } from "./level.js";
 import { tileElement } from "./tile.js";
 
 // Unicode does not count these as a letter with an accent.
@@ -36,8 +37,18 @@ const whoAndWhere = ({ unit, bed, subject }) =>
 const textsIn = (node) =>
   node instanceof Text ? node.data : [...node.childNodes].flatMap(textsIn);
 
-function allThatItShows(tile) {
+/**
+ * Every tile names every condition. So a name counts only at one of the `levels` that were
+ * searched for or, with none, if it is not low. A button says nothing of the subject.
+ */
+function whatItSays(tile, levels) {
   const element = (tile.key ? bedElement : tileElement)(tile, "full", tile.unit ? "" : "(no unit)");
+  for (const part of element.querySelectorAll(".answering, button")) part.remove();
+  for (const row of element.querySelectorAll(".risk")) {
+    const level = plain(row.querySelector(".level").textContent);
+    if (levels.length ? !levels.includes(level) : level === "low")
+      row.querySelector(".condition").remove();
+  }
   return `${whoAndWhere(tile)}\n${plain(textsIn(element).join("\n"))}`;
 }
 
@@ -57,7 +68,7 @@ export function findTiles(tiles, words) {
   if (!words.length) return tiles;
   const named = findByName(tiles, words);
   if (named.length) return named;
-  const shown = tiles.filter(holding(words, allThatItShows));
+  const shown = tiles.filter(holding(words, (tile) => whatItSays(tile, words.filter(isLevel))));
   const inName = ({ subject }) => words.every((word) => wordsOf(subject).join("").includes(word));
   return shown.length ? shown : tiles.filter(inName);
 }

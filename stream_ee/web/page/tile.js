@@ -5,19 +5,19 @@ import { conditionLabel, isClinical, showsKdigo } from "./conditions.js";
 import { h } from "./dom.js";
 import { entropyTrend } from "./entropy.js";
 import { isLarge } from "./fit.js";
-import { gistOf, whyPaged } from "./headline.js";
+import { headlineOf, notCharted, silence, whyPaged } from "./headline.js";
 import { shape } from "./level.js";
-import { canAct, live, unanswered } from "./live.js";
+import { alertOf, canAct, live, unanswered } from "./live.js";
 import { toneOfTile, wordFor } from "./rank.js";
-import { alertOf, riskChips, riskRows } from "./risks.js";
+import { riskChips, riskRows } from "./risks.js";
 import { criticalValues, latestValues } from "./values.js";
-import { age, alertState, olderVitals, readable, shortName, subjectAddress } from "./words.js";
+import { age, alertState, olderVitals, shortName, subjectAddress } from "./words.js";
 
 const ROOM_FOR_A_TITLE = 11;
 
 /** What each form shows under the bed. */
 const PARTS = {
-  lead: (tile) => [headline(tile), h("div.details", details(tile))],
+  lead: (tile) => [h("div.headline", headlineOf(tile)), h("div.details", details(tile))],
   full: details,
   small: signs,
   brief: signs,
@@ -55,7 +55,7 @@ export function tileElement(tile, form, place, number) {
       tabindex: -1,
     },
     link,
-    large && canAct() && answering(tile),
+    large && canAct() && verdictRow(tile),
   );
 }
 
@@ -111,22 +111,10 @@ function signs(tile) {
 export const faultLine = (text) => h("div.fault", shape("fault"), h("span", text));
 
 /**
- * A value that is critical now says more than any alert.
- * @param {Tile} tile
- */
-function headline(tile) {
-  const isCritical = tile.values.some((value) => value.critical && !value.old);
-  return h(
-    "div.headline",
-    isCritical ? criticalValues(tile) : (whyPaged(tile) ?? gistOf(technical(tile)[0])),
-  );
-}
-
-/**
  * For one page at a time, deterioration first, so that a tile's height stays within bounds.
  * @param {Tile} tile
  */
-function answering(tile) {
+function verdictRow(tile) {
   const alert = tile.alerts.find((each) => isClinical(each.condition) && unanswered(each));
   return (
     alert &&
@@ -141,21 +129,14 @@ function answering(tile) {
 /** @param {Tile} tile */
 function technical(tile) {
   const stuck = tile.values.filter((value) => value.stuck_since).map((v) => shortName(v.channel));
-  const quiet = alertOf(tile, "no_data");
-  const uncharted = alertOf(tile, "uncharted");
+  const uncharted = notCharted(tile);
   return [
     !tile.monitored && "Not monitored",
-    uncharted &&
-      `${readable((uncharted.latest ?? uncharted).reasons[0].split(". ")[0])}. Not charted`,
-    quiet &&
-      (tile.silent
-        ? `No data${since(tile)}`
-        : readable((quiet.latest ?? quiet).reasons.join("; "))),
+    uncharted && `${uncharted}. Not charted`,
+    silence(tile),
     stuck.length && `Stuck? ${stuck.join(", ")}`,
   ].filter(Boolean);
 }
-
-const since = (tile) => (tile.time ? `: last reading ${age(tile)} ago` : " yet");
 
 /** @param {Tile} tile */
 function flag({ alerts }) {

@@ -6,7 +6,7 @@ import { verdictButtons } from "./answers.js";
 import { conditionLabel, isClinical, isHidden } from "./conditions.js";
 import { button, h } from "./dom.js";
 import { levelWord, shape, shownLevel, toneFor } from "./level.js";
-import { canAct, doubt, live, unanswered } from "./live.js";
+import { alertOf, canAct, doubt, live, unanswered } from "./live.js";
 import { alertState, clock, label, percent, readable, sentence, whyNoPage } from "./words.js";
 
 const MOST_CHANGES = 3;
@@ -20,7 +20,7 @@ export function verdictCard(course, tile, condition) {
   if (course.final && !tile && !isHidden(condition)) return pastCard(course, condition);
   const { level, risk, score, note } = (tile ?? course).conditions[condition];
   const shown = shownLevel(tile ?? course, condition);
-  const alert = tile?.alerts.find((each) => each.condition === condition);
+  const alert = alertOf(tile, condition);
   const known = tile?.known[condition];
   const { low, source } = wordsFor(condition);
   const number = risk == null ? score?.toFixed(1) : percent(risk);
@@ -198,7 +198,7 @@ export const reasonsOf = (alert) =>
 
 /** @param {Tile} tile */
 export function unchartedCard(tile) {
-  const alert = tile?.alerts.find((each) => each.condition === "uncharted");
+  const alert = alertOf(tile, "uncharted");
   const advice = "No level or score uses it. Look it up at its source.";
   return alert && card(conditionLabel("uncharted"), [reasonsOf(alert), advice], alert);
 }
@@ -208,7 +208,7 @@ export function unchartedCard(tile) {
  * @param {Tile} tile
  */
 export function faultCards(course, tile) {
-  const quiet = tile?.alerts.find((alert) => alert.condition === "no_data");
+  const quiet = alertOf(tile, "no_data");
   const stuck = course.channels.map((trace) => trace.latest).filter((value) => value.stuck_since);
   return [
     tile?.monitored === false &&
