@@ -16,6 +16,10 @@ def test_a_nurse_starts_changes_and_stops_treatments_and_comfort_care(site, sign
     page = sign_in(site, viewport={"width": 390, "height": 844})
     page.goto(f"{site.url}/#/subject?name=ann")
     dialog, given = page.get_by_role("dialog"), region(page, "Treatments")
+    site.add_user("Ben")
+
+    def bens(values):
+        site.do("readings", role="Ben", subject="ann", values=values)
 
     def latest():
         channels = site.get("stay", subject="ann")["channels"]
@@ -31,7 +35,10 @@ def test_a_nurse_starts_changes_and_stops_treatments_and_comfort_care(site, sign
     expect(given).to_contain_text("Noradrenaline running at 8 µg/min")
     press(page, "Change Noradrenaline")
     dialog.get_by_role("textbox", name="Noradrenaline").fill("12")
-    submit(page, "Save treatment")
+    bens({"noradrenaline_per_min": 0})
+    press(page, "Save treatment", dialog)
+    expect(dialog).to_contain_text("Meanwhile, Ben entered noradrenaline")
+    submit(page, "Save treatment anyway")
     expect(given).to_contain_text("Noradrenaline running at 12 µg/min")
     press(page, "Stop Noradrenaline")
     submit(page, "Stop")
@@ -49,7 +56,10 @@ def test_a_nurse_starts_changes_and_stops_treatments_and_comfort_care(site, sign
     press(page, "Comfort care")
     expect(dialog).to_contain_text(re.compile("Nobody will be paged for ann.*stop paging: Sepsis"))
     dialog.get_by_label("The aim of care has changed").check()
-    submit(page, "Start comfort care")
+    bens({"comfort_care": 0})
+    press(page, "Start comfort care", dialog)
+    expect(dialog).to_contain_text("Meanwhile, Ben entered comfort care no")
+    submit(page, "Start comfort care anyway")
     card = region(page, "Comfort care")
     expect(card).to_contain_text(re.compile("nobody will be paged.*Started at .*, by responder"))
 
