@@ -157,7 +157,7 @@ def test_a_headline_gives_what_waits_and_a_lead_that_widens_refuses_a_tap(sites,
     press(page, "Not real", page.locator(".lead").first)
     expect(page.get_by_role("status")).to_contain_text("Not acknowledged")
 
-    site.feed(*measured("d", WELL, 30, 2), *measured("d", WELL | {"hr": ALERT}, 20))
+    site.feed(*measured("d", WELL, 200, 2), *measured("d", WELL | {"hr": ALERT}, 100))
     site.do("voids", subject="d", first=now() - 5 * MINUTE, last=now(), reason="wrong patient")
     expect(headlines.nth(2)).to_have_text("Sepsis: alert level")
 
