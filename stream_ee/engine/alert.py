@@ -27,6 +27,14 @@ UNANSWERED, SNOOZE_OVER, SHADOW_OVER = (
 )
 """How the notes begin of pages that depend on what people did, and not on the readings."""
 
+KNOWN, KNOWN_OVER, COMFORT_CARE, COMFORT_CARE_OVER = (
+    "known: ",
+    "no longer marked as known",
+    "comfort care has begun",
+    "comfort care has been withdrawn",
+)
+"""How the notes begin of changes that stop an alert's pages, or let them resume."""
+
 OVERTAKEN = "That alert has just changed. Look at it again."
 """Why an answer to an earlier version of an alert is refused."""
 

@@ -8,7 +8,14 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import Millis
 from stream_ee.engine import split_readings
 from stream_ee.engine.active_alerts import ActiveAlerts
-from stream_ee.engine.alert import Alert, Evidence
+from stream_ee.engine.alert import (
+    COMFORT_CARE,
+    COMFORT_CARE_OVER,
+    KNOWN,
+    KNOWN_OVER,
+    Alert,
+    Evidence,
+)
 from stream_ee.engine.evidence import evidence_of
 from stream_ee.engine.hindsight import changed_from, find_grounds
 from stream_ee.engine.paging import PagingPolicy
@@ -120,9 +127,9 @@ class ClinicalRules:
         self.update(subject, alert)
         alert.silenced = silence
         if mark.known:
-            self._alerts.acknowledge(alert, entry.arrived, f"known: {mark.reason}", entry.by)
+            self._alerts.acknowledge(alert, entry.arrived, KNOWN + mark.reason, entry.by)
         else:
-            self._page_again(alert, entry, "no longer marked as known")
+            self._page_again(alert, entry, KNOWN_OVER)
 
     def _switch_comfort_care(self, subject: Subject, entry: Entry) -> None:
         """Stop the pages of the subject's open alerts, or let them resume."""
@@ -136,12 +143,12 @@ class ClinicalRules:
             if condition in state.known:
                 continue
             if state.comfort_care:
-                self._alerts.acknowledge(alert, now, "comfort care has begun", entry.by)
+                self._alerts.acknowledge(alert, now, COMFORT_CARE, entry.by)
             elif alert.is_clinical and subject.is_low(self._pipeline, condition, now):
                 alert.silenced = "comfort_care"  # So that the record says why nobody heard of it.
                 self._alerts.end(subject, condition, entry, "the level is low after comfort care")
             else:
-                self._page_again(alert, entry, "comfort care has been withdrawn")
+                self._page_again(alert, entry, COMFORT_CARE_OVER)
 
     def _page_again(self, alert: Alert, entry: Entry, note: str) -> None:
         was_paged = alert.announced and not alert.hold

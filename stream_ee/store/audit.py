@@ -18,8 +18,18 @@ from stream_ee.logs import log
 from stream_ee.store.cells import as_text
 from stream_ee.store.writer import Writer
 
-AuditAction: TypeAlias = Literal["listed", "viewed", "exported", "signed in", "read the audit"]
+AuditAction: TypeAlias = Literal[
+    "listed",
+    "viewed",
+    "exported",
+    "saw on a handover",
+    "printed on a handover",
+    "signed in",
+    "read the audit",
+]
 """`listed` is a tile on the ward or a row in a list. `viewed` is the subject's own data."""
+EXPORTS = ("exported", "printed on a handover")
+"""These leave a copy with the user."""
 
 _PRECISION = MINUTE
 _LONGEST_PAUSE = 5 * MINUTE
@@ -27,7 +37,7 @@ _LONGEST_PAUSE = 5 * MINUTE
 _RETRY_AFTER = 30 * SECOND
 _SECONDS_FOR_A_PAGE = 1
 """How long a page waits for its visits to be stored, where storing them takes a network."""
-_ONE_ROW_EACH = ("exported", "signed in")
+_ONE_ROW_EACH = (*EXPORTS, "signed in")
 
 _EXTEND = f"""
     UPDATE audit SET last = max(last, :last)

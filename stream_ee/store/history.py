@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, tzinfo
 from itertools import islice, takewhile
-from typing import NamedTuple, Self, TypeAlias, TypeVar
+from typing import Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ from stream_ee.store.unit_filter import narrow_to_units
 Row = TypeVar("Row")
 WordsOf: TypeAlias = Callable[[Row], Iterable[str | None]]
 """Gives the texts in which a search looks for a row."""
+AuditName: TypeAlias = Literal["subject", "user"]
 
 LAST = 2**63 - 1
 """Above every row's number."""
@@ -39,6 +40,9 @@ _DID = """CASE action
     WHEN 'viewed' THEN 'Opened the subject''s page'
     WHEN 'listed' THEN 'Saw on the ward or in a list'
 END"""
+_NOT_MERGED = "name NOT IN (SELECT retired FROM main.hl7_merges)"
+"""An id that was merged away is discharged too, but its patient has not left."""
+_MOST_NAMES = 10
 _EARLIER_STAY = "'stay ' || stay || ', since admitted again'"
 
 
@@ -285,6 +289,20 @@ class History:
         )
         return {seq: Visit(*visit) for seq, *visit in rows}
 
+    def mistaken_names(self, wanted: AuditFilter) -> dict[AuditName, list[str]]:
+        """For a subject or user whom no row of the audit names, some names that hold its words."""
+        alone: dict[AuditName, AuditFilter] = {
+            "subject": AuditFilter(subject=wanted.subject),
+            "user": AuditFilter(user=wanted.user),
+        }
+        similar = {}
+        for column, only in alone.items():
+            if (name := getattr(only, column)) and not self.visits(only, LAST, 1):
+                rows = self._rows(f"SELECT DISTINCT {column} FROM audit WHERE {column} NOTNULL")
+                names = iter(sorted(each for (each,) in rows))
+                similar[column] = _found(names, name[:200], lambda each: [each], _MOST_NAMES)
+        return similar
+
     def actions(self, subject: str, skip: int, limit: int) -> list[Entry]:
         """What people did to a subject's chart. Acknowledgements are among an alert's changes."""
         rows = self._rows(
@@ -316,20 +334,16 @@ class History:
         return next((by for (by,) in rows), None)
 
     def discharged_since(self, start: Millis) -> list[tuple[str, str, Millis]]:
-        """The name, unit and time of leaving, in order, of each whose discharge arrived since.
-
-        An id that was merged away is discharged too, but its patient has not left.
-        """
+        """The name, unit and time of leaving, in order, of each whose discharge arrived since."""
         return self._rows(
-            """
+            f"""
             SELECT name, unit, json_extract(event, '$.time') AS time
             FROM subjects JOIN main.journal ON journal.seq = (
                 SELECT seq FROM journal
                 WHERE subject = name AND json_extract(event, '$.type') = 'discharge'
                 ORDER BY seq DESC LIMIT 1
             )
-            WHERE NOT active AND touched >= :start AND arrived >= :start
-                AND name NOT IN (SELECT retired FROM main.hl7_merges)
+            WHERE NOT active AND touched >= :start AND arrived >= :start AND {_NOT_MERGED}
             ORDER BY time
             """,
             start=start,
@@ -376,7 +390,8 @@ class History:
         return self._rows(
             f"""
             SELECT * FROM (
-                SELECT name, touched, NULL AS stay FROM subjects WHERE NOT active UNION ALL
+                SELECT name, touched, NULL AS stay FROM subjects WHERE NOT active AND {_NOT_MERGED}
+                UNION ALL
                 SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'),
                     json_extract(value, '$[2]') FROM json_each(:others)
             )

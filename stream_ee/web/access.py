@@ -11,7 +11,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.engine.chart import Chart
 from stream_ee.events.care_units import is_among
 from stream_ee.events.inputs import Admission, Event
-from stream_ee.store.audit import AuditAction
+from stream_ee.store.audit import EXPORTS, AuditAction
 from stream_ee.store.history import History
 from stream_ee.store.users import User
 from stream_ee.web.backend import Backend
@@ -61,7 +61,7 @@ class Session(NamedTuple):
     async def audit(self, action: AuditAction, subjects: Iterable[str | None]) -> None:
         """Call before an answer names subjects. A full disk stops an export, but not care."""
         stored = await self.backend.audit(self.user.name, action, subjects)
-        if not stored and action == "exported":
+        if not stored and action in EXPORTS:
             raise HTTPException(503, "Nothing is exported while the audit cannot be written.")
 
     async def submit(self, event: Event) -> None:

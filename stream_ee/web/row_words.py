@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator
 
 from stream_ee.clinical.condition import default_label
 from stream_ee.clinical.profile import Profile
-from stream_ee.engine.alert import Alert, Change
+from stream_ee.engine.alert import Alert
 from stream_ee.events.inputs import VERDICTS
 from stream_ee.events.notification import Notification
 from stream_ee.models.names import model_named
 from stream_ee.store.history import History, RefusalGroup, StoredDelivery
+from stream_ee.web.views.alert import change_views
 
 Words = Iterator[str | None]
 
@@ -42,10 +43,9 @@ def alert_words(history: History, profile: Profile, shadow: Collection[str], ale
         yield from evidence.reasons
         if evidence.risk is not None:
             yield f"risk {evidence.risk:.{int(evidence.risk < 0.0995)}%}"
-    changes = history.changes(alert)
-    for before, change in zip([None, *changes], changes, strict=False):
-        yield from (_happened(change.alert, before), change.by and f"by {change.by}", change.note)
-        yield change.alert.verdict and VERDICTS[change.alert.verdict]
+    for change in change_views(history.changes(alert)):
+        yield from (change.happened, change.by and f"by {change.by}", change.detail)
+        yield from ("until" if change.until else None, change.verdict and VERDICTS[change.verdict])
         yield change.withheld and _WITHHELD[change.withheld]
 
 
@@ -74,12 +74,4 @@ def _state(alert: Alert, shadow: Collection[str]) -> str:
         return "in shadow"
     if alert.state == "raised":
         return "notice" if alert.tier == "notice" else "unacknowledged"
-    return alert.state
-
-
-def _happened(alert: Alert, before: Change | None) -> str:
-    if alert.state != "raised":
-        return "snoozed to" if alert.state == "snoozed" else alert.state
-    if alert.tier == "notice":
-        return "still a notice" if before else "raised as a notice"
-    return "became a page" if before and before.alert.tier == "notice" else alert.state
+    return "snoozed to" if alert.state == "snoozed" else alert.state

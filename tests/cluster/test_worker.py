@@ -156,7 +156,8 @@ def test_a_merge_hands_an_alert_to_the_worker_that_owns_the_surviving_id(cluster
         assert shown["id"] == alert["id"]
         # This is how a link that was sent before the merge finds its way.
         assert [each["subject"] for each in worker.get("alerts", id=alert["id"])["items"]] == [kept]
-        assert retired not in [each["subject"] for each in worker.get("handover")["discharged"]]
+        left = worker.get("handover")["discharged"] + worker.get("subjects/discharged")["items"]
+        assert retired not in [each["subject"] for each in left]
         assert not worker.daemon.engine_of(retired).alerts.open.get((retired, "deterioration"))
 
     def told():

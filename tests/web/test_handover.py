@@ -34,7 +34,8 @@ def ward(tmp_path_factory):
         *stay("calm", "2", 14, h1={"hr": 55}, h0={"hr": 56}),
         *stay("elsewhere", "1", 2, "SICU", h0={"hr": ALERT}),
         *stay("gone", "3", 2, h0={"hr": ALERT}),
-        *stay("sim-pig-1", "4", 2, h0={"noradrenaline": 0.1}),
+        *stay("missed", "5", 1, h0={"hr": ALERT}),
+        *list(stay("sim-pig-1", "4", 2, h1={"noradrenaline": 0.02}))[:-1],
         *stay(
             "<b>ill",
             "9",
@@ -55,7 +56,14 @@ def ward(tmp_path_factory):
         site.do(f"alerts/{alert['id']}/acknowledge", role="Ann", verdict="acting", note="cultures")
     site.do("details", subject="<b>ill", bed="10")
     site.do("readings", role="Ann", subject="sim-pig-1", values={"comfort_care": "yes"})
+    site.do("readings", subject="sim-pig-1", values={"hr": 150, "sbp": 110})
+    site.feed(Reading(subject="sim-pig-1", time=ago(0.5), values={"noradrenaline": 0.2}))
+    for on in True, False:
+        site.do("known", role="Ann", subject="gone", condition="sepsis", reason="AF", known=on)
+    for word in "yes", "no":
+        site.do("readings", role="Ann", subject="gone", values={"comfort_care": word})
     site.do("discharges", subject="gone")
+    site.do("discharges", subject="missed")
     site.do("discharges", subject="left", time=ago(2))
     yield site
     site.stop()
@@ -65,8 +73,8 @@ def test_the_sheet_tells_the_shift_and_prints_in_black_on_white(ward, sign_in):
     page = sign_in(ward, "Ann", timezone_id="UTC")
     page.get_by_role("link", name="Handover").click()
     rows = page.locator(".sheet tbody tr")
-    expect(rows.locator("th a")).to_have_text(["<b>ill", "sim-pig-1", "calm", "gone"])
-    nobodys, ill, comforted, calm, gone = rows.all()
+    expect(rows.locator("th a")).to_have_text(["<b>ill", "sim-pig-1", "calm", "gone", "missed"])
+    nobodys, ill, comforted, calm, gone, missed = rows.all()
     expect(nobodys).to_contain_text(re.compile("Uncharted value .*unacknowledged.*ICU 7"))
 
     def at(hours):
@@ -79,15 +87,31 @@ def test_the_sheet_tells_the_shift_and_prints_in_black_on_white(ward, sign_in):
         r"HR 80 → 140",
         r"Temp 37\.0 \(reached 39\.5\)",
         rf"Mechanical ventilation no → yes \(since {at(8)}\)",
-        r"Noradrenaline 0\.1 µg/kg/min → 12 µg/min \(up to 20 µg/min\)",
-        rf"Vasopressin 0\.03 U/min → stopped {at(5)}",
+        rf"Noradrenaline 0\.1 µg/kg/min → 20 \({at(5)}\) → 12 µg/min \({at(0)}\)",
+        rf"Vasopressin 0\.03 U/min → stopped \({at(5)}\)",
         r"Intravenous fluids 750 mL",
         rf"Antibiotic given {at(8)}(?!,)",
         rf"Events{at(4)} CT · .* moved from MICU 9$",
     ):
         expect(ill).to_contain_text(re.compile(said))
-    expect(comforted).to_contain_text(re.compile(rf"nobody is paged \(Ann, .*{at(2)} admitted"))
-    expect(gone).to_contain_text(re.compile("Discharged .*Sepsis page, .*never acknowledged"))
+    for said in (
+        rf"nobody is paged \(Ann, .*{at(2)} admitted",
+        rf"\d: HR 150 Sys 110 · {at(1)}: SpO₂ 97 Temp 37\.0 MAP 85 Dia 68 Resp 14",
+        r"Deterioration watch \((Heart rate 150|On vasopressors)",
+        r"Sepsis alert that paged nobody",
+        rf"Noradrenaline started 0\.02 \({at(1)}\) → 0\.2 µg/kg/min \({at(0.5)}\)",
+    ):
+        expect(comforted).to_contain_text(re.compile(said))
+    expect(calm).to_contain_text(re.compile(rf"{at(0)}: HR 56 .* BP 120/68"))
+    expect(gone.locator(".change")).to_contain_text(
+        [
+            "marked as known by Ann · AF",
+            "unmarked as known by Ann · page sent",
+            "comfort care started by Ann",
+            "comfort care ended by Ann · page sent",
+        ]
+    )
+    expect(missed).to_contain_text(re.compile("Discharged .*Sepsis page, .*never acknowledged"))
     expect(page.locator("thead")).to_contain_text(
         re.compile("MICU.*printed by Ann.*Simulated data")
     )
@@ -97,9 +121,13 @@ def test_the_sheet_tells_the_shift_and_prints_in_black_on_white(ward, sign_in):
     page.evaluate("() => { window.print = () => document.body.append('On paper'); }")
     press(page, "Print")
     expect(page.locator("body")).to_contain_text("On paper")
-    query = "SELECT subject FROM audit WHERE user = 'Ann' AND action = 'exported'"
-    exported = ward.on_loop(lambda: ward.daemon.store.db.execute(query).fetchall())
-    assert sorted(exported) == [("<b>ill",), ("calm",), ("gone",), ("sim-pig-1",)]
+    query = "SELECT action, subject FROM audit WHERE user = 'Ann' AND action != 'listed'"
+    audited = ward.on_loop(lambda: ward.daemon.store.db.execute(query).fetchall())
+    assert sorted(audited) == [
+        (action, name)
+        for action in ("printed on a handover", "saw on a handover")
+        for name in ("<b>ill", "calm", "gone", "missed", "sim-pig-1")
+    ]
 
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 710, "height": 1000})  # A4, less its margins.

@@ -79,6 +79,9 @@ def test_no_route_shows_another_units_subject_bed_or_destination(ward):
         if "secret" in read(ward, "everyone", path, "secret-sicu"):
             revealing.add(path)
     assert len(revealing) >= 15
+    for user, sees in ("ann", False), ("everyone", True):
+        offered = ward.get("audit", user, subject="secret")["mistaken_names"]["subject"]
+        assert bool(offered) == sees
     assert ward.client("ann").get("/api/readings?subject=secret-sicu").status_code == 404
 
 

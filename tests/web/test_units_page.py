@@ -58,7 +58,7 @@ def test_an_auditor_selects_one_subject_one_user_and_one_of_her_own_days(site, s
         for each in ("2026-04-05T00:00+13:00", "2026-04-05T23:59:59.999+12:00")
     )
     looks = [(time, "ann", "m1") for time in (first - 1, first, last, last + 1)]
-    looks += [(first, "anna", "m1"), (first, "ann", "m10")]
+    looks += [(first, "anna", "m1"), (first, "ann", "m10"), (first, "ann", "Patel, Priya")]
     visits = [Visit(time, time, user, "exported", subject) for time, user, subject in looks]
     site.write(partial(AuditLog(site.daemon.store.writer).add, visits))
     assert site.client("ann").get("/api/audit").status_code == 403
@@ -81,6 +81,16 @@ def test_an_auditor_selects_one_subject_one_user_and_one_of_her_own_days(site, s
     ]
     options = "--subject", "m1", "--user", "ann", "--from", day, "--to", day, "--timezone", zone
     assert cli("audit", *options, "--data-dir", site.folder).stdout == text
+
+    page.get_by_label("Subject", exact=True).fill("priya patel")
+    expect(page.get_by_text("No row has that subject. The name must be exact.")).to_be_visible()
+    press(page, "Patel, Priya")
+    expect(page.locator("tbody tr")).to_contain_text(["Patel, Priya"])
+    assert "Did you mean 'ann' or 'anna'?" in (
+        cli("audit", "--user", "an", "--data-dir", site.folder).stderr
+    )
+    # Both names are right, and she did not look.
+    assert site.get("audit", "privacy", subject="Patel, Priya", user="anna")["mistaken_names"] == {}
 
     page.get_by_label("To", exact=True).fill("2026-04-04")
     expect(page.get_by_text("is after the last")).to_be_visible()

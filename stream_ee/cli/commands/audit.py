@@ -47,3 +47,6 @@ def audit(
         while rows := History(archive.db).visits(wanted, before, _ROWS_AT_ONCE):
             sys.stdout.write(as_csv(rows.values(), header=False, zone=zone))
             before = min(rows)
+        for column, names in History(archive.db).mistaken_names(wanted).items():
+            offer = f" Did you mean {' or '.join(map(repr, names))}?" if names else ""
+            typer.echo(f"No row has that {column}. The name must be exact.{offer}", err=True)

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, Field
 
 from stream_ee.clinical.time import to_millis
 from stream_ee.events.times import zone_named
 from stream_ee.store.audit import AuditAction, Visit, as_csv
-from stream_ee.store.history import LAST, AuditFilter
+from stream_ee.store.history import LAST, AuditFilter, AuditName
 from stream_ee.web.access import Caller, Session
 from stream_ee.web.views.paging import Cursor, Limit, ListPage, Search, Until, latest_time, page
 from stream_ee.web.views.time import Time
@@ -28,6 +28,12 @@ class VisitView(BaseModel):
     user: str
     action: AuditAction
     subject: str | None
+
+
+class AuditPage(ListPage[VisitView]):
+    mistaken_names: dict[AuditName, list[str]] = Field(
+        description="If no row has the `subject` or `user`, some names that hold its words."
+    )
 
 
 async def _zone(
@@ -69,11 +75,12 @@ Wanted = Annotated[AuditFilter, Depends(_wanted)]
 @router.get("/audit")
 async def audit(
     caller: Caller, wanted: Wanted, cursor: Cursor = None, limit: Limit = 50
-) -> ListPage[VisitView]:
+) -> AuditPage:
     """Who saw or exported which subject, the newest first."""
     rows = await _visits(caller, wanted, cursor or LAST, limit + 1)
     items = [VisitView(seq=seq, **visit._asdict()) for seq, visit in rows.items()]
-    return page(items, limit, lambda visit: visit.seq)
+    mistaken = {} if items else await caller.read(lambda past: past.mistaken_names(wanted))
+    return AuditPage(**dict(page(items, limit, lambda visit: visit.seq)), mistaken_names=mistaken)
 
 
 @router.get(

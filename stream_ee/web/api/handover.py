@@ -24,16 +24,16 @@ async def handover(
     caller: Caller,
     unit: Annotated[str | None, Query(description="This care unit, and those with none.")] = None,
     hours: Annotated[int, Query(ge=1, le=24, description="The shift, which ends now.")] = 12,
-    printed: Annotated[bool, Query(description="It is audited as an export too.")] = False,
+    printed: Annotated[bool, Query(description="It is audited as printed too.")] = False,
 ) -> Response:
     """For each subject, what changed in the shift. Also its alerts, and who answered them."""
     queues: WorkQueues = request.app.state.queues
     key = unit, hours, caller.hidden, caller.user.units
     made = await queues.run("handover", key, lambda: _gather(caller, unit, hours * HOUR))
     names = {each.tile.subject for each in made.subjects} | {e.subject for e in made.discharged}
-    await caller.audit("viewed", names)
+    await caller.audit("saw on a handover", names)
     if printed:
-        await caller.audit("exported", names)
+        await caller.audit("printed on a handover", names)
     return Response(await asyncio.to_thread(made.model_dump_json), media_type="application/json")
 
 

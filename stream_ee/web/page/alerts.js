@@ -90,18 +90,18 @@ function row(alert, withSubject) {
  */
 export const changeList = (changes, first = 0) =>
   changes
-    .map((change, place) =>
+    .map((change) =>
       h(
         "div.change",
         when(change.at),
-        ` ${happened(change, changes[place - 1])}`,
+        ` ${change.happened}`,
         change.by && [" by ", h("b", change.by)],
         h(
           "span.note",
           [
             change.until && `until ${clock(change.until)}`,
             VERDICTS[change.verdict],
-            change.note,
+            change.detail,
             WITHHELD[change.withheld],
           ]
             .filter(Boolean)
@@ -110,16 +110,6 @@ export const changeList = (changes, first = 0) =>
       ),
     )
     .slice(first);
-
-/**
- * @param {Api["ChangeView"]} change
- * @param {Api["ChangeView"]} before
- */
-function happened({ state, tier }, before) {
-  if (state !== "raised") return state;
-  if (tier === "notice") return before ? "still a notice" : "raised as a notice";
-  return before?.tier === "notice" ? "became a page" : state;
-}
 
 const why = ({ reasons, risk }) =>
   `${readable(reasons.join("; "))}${risk == null ? "" : ` (risk ${percent(risk)})`}`;

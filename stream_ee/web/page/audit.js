@@ -10,6 +10,8 @@ const ACTIONS = {
   viewed: "Opened the subject's page",
   exported: "Exported",
   listed: "Saw on the ward or in a list",
+  "saw on a handover": "Saw on a handover",
+  "printed on a handover": "Printed on a handover",
   "signed in": "Signed in",
   "read the audit": "Read the audit",
 };
@@ -35,6 +37,9 @@ export function auditView(main, _, signal) {
         return visitTable(rows);
       },
       none: "Nobody has seen a subject yet.",
+      whyNone: (/** @type {Api["AuditPage"]} */ { mistaken_names: { subject, user } }) =>
+        (subject || user) &&
+        h("div", subject && subjects.offer(subject), user && users.offer(user)),
       limit: 25,
     },
     signal,
@@ -65,7 +70,24 @@ function nameField(label, name) {
       [...known].sort().map((value) => h("option", { value })),
     );
   }
-  return Object.assign(h("div", input, list), { suggest });
+  const box = input.querySelector("input");
+  function choose(value) {
+    box.value = value;
+    box.focus();
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+  const offer = (names) => [
+    h(
+      "p",
+      h("b", `No row has that ${name}. The name must be exact.`),
+      names.length > 0 ? " Did you mean:" : " Try a part of it.",
+    ),
+    h(
+      "div.buttons",
+      names.map((each) => button(each, () => choose(each), { "data-key": each })),
+    ),
+  ];
+  return Object.assign(h("div", input, list), { suggest, offer });
 }
 
 /** @param {Api["VisitView"][]} visits */

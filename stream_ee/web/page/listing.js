@@ -43,10 +43,11 @@ export const filter = {
 
 /**
  * `query` is always sent, and the filters begin with the values in `given`.
- * `draw` gets a page's items, and `none` is said if there are none.
+ * `draw` gets a page's items, and `none` is said if there are none. `whyNone` gets the answer
+ * when the filters leave none, and may know better than "Nothing matches".
  */
 export function listing(options, signal) {
-  const { path, query = {}, filters = [], given = {}, draw, none, limit = 10 } = options;
+  const { path, query = {}, filters = [], given = {}, draw, none, whyNone, limit = 10 } = options;
   let { chosen, cursors } = recall(path) ?? { chosen: given, cursors: [] };
   const form = h("form.filters", { oninput, onsubmit: (event) => event.preventDefault() }, filters);
   for (const input of form.elements) {
@@ -88,9 +89,12 @@ export function listing(options, signal) {
     if (page === cursors) rows.removeAttribute("aria-busy");
   }, signal);
 
-  function present({ items, next }, wanted) {
+  function present(found, wanted) {
+    const { items, next } = found;
     const filtered = Object.values(chosen).some(Boolean);
-    const fresh = items.length ? draw(items) : h("p.note", filtered ? "Nothing matches." : none);
+    const fresh = items.length
+      ? draw(items)
+      : whyNone?.(found) || h("p.note", filtered ? "Nothing matches." : none);
     // New rows must not push away the one that has the keyboard's focus.
     const key = rows.querySelector("tr:focus-within")?.dataset.key;
     const hold = !wanted && key && !fresh.querySelector(`tr[data-key="${CSS.escape(key)}"]`);

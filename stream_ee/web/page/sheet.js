@@ -140,7 +140,10 @@ function levelsOf({ tile, levels_before }) {
       tile.known[name],
     ];
     const stage = name === "aki" && tile.kdigo_stage && `KDIGO ${tile.kdigo_stage}`;
-    const details = [risk != null && percent(risk), stage].filter(Boolean).join(", ");
+    // At alert, the alert's own line says why.
+    const isTold = level === "alert" && tile.alerts.some(({ condition }) => condition === name);
+    const reason = !isTold && tile.reasons[name] && readable(tile.reasons[name]);
+    const details = [risk != null && percent(risk), stage, reason].filter(Boolean).join("; ");
     return (
       (isRaised(level) || isRaised(was) || known) &&
       h(
@@ -186,20 +189,24 @@ function alertLine(alert, start) {
     (place > 0 && Date.parse(at) >= Date.parse(start) && (by || tier === "page"));
   const { time, reasons } = (!over && alert.latest) || alert;
   const told = changeList(changes).filter((_, place) => isTold(changes[place], place));
-  const waited = changes.some((change) => change.tier === "page" && !change.withheld);
+  const paged = changes.some(
+    ({ kind, tier, withheld }) =>
+      tier === "page" && !withheld && (kind === "raised" || kind === "escalated"),
+  );
   return h(
     "div",
     !over && h("span.marked", { class: `is-${toneOf(alert)}` }, shape(toneOf(alert))),
     h("b", conditionLabel(condition), !subject && bed && `, ${bed}`),
-    ` ${tier}, ${clock(raised)}`,
+    ` ${tier === "page" && !paged ? "alert that paged nobody" : tier}, ${clock(raised)}`,
     over
-      ? [` to ${clock(changes.at(-1).at)}`, waited && lastAnswer < 0 && ", never acknowledged"]
-      : alertState(alert) !== tier && [
-          ", ",
-          h(unanswered(alert) ? "b.boxed" : "span", alertState(alert)),
-        ],
+      ? [` to ${clock(changes.at(-1).at)}`, paged && lastAnswer < 0 && ", never acknowledged"]
+      : alertState(alert) !== tier &&
+          (paged || !alert.comfort_care) && [
+            ", ",
+            h(unanswered(alert) ? "b.boxed" : "span", alertState(alert)),
+          ],
     ". ",
-    time !== alert.time && `At ${clock(time)}: `,
+    clock(time) !== clock(raised) && `As of ${clock(time)}: `,
     reasons.slice(0, MOST_REASONS).map((reason) => `${readable(reason)}. `),
     !over && alert.why_notice && `${whyNoPage(alert)}. `,
     told,

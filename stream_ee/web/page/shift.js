@@ -3,9 +3,19 @@
 import { h } from "./dom.js";
 import { live } from "./live.js";
 import { signed } from "./verdict.js";
-import { channelOf, clock, drugOf, label, quantity, shortName, unitOf, written } from "./words.js";
+import {
+  channelOf,
+  clock,
+  count,
+  drugOf,
+  label,
+  quantity,
+  shortName,
+  unitOf,
+  written,
+} from "./words.js";
 
-const MOST_VITALS = 6;
+const MOST_VITALS = 7;
 const MOST_DOSES = 6;
 
 const kindOf = ({ latest }) => live.ward.treatments[latest.channel];
@@ -21,7 +31,10 @@ const isRoutine = (trend) =>
 const marked = ({ text, critical, doubted }) =>
   critical ? h("b.boxed", text) : `${text}${doubted ? "?" : ""}`;
 
-/** @param {Api["SubjectShift"]} shift */
+/**
+ * Each value follows the minute in which it was measured, the newest first.
+ * @param {Api["SubjectShift"]} shift
+ */
 export function vitalsOf({ tile, trends }) {
   if (!tile.time) return "No reading yet";
   const current = tile.values.filter(
@@ -29,25 +42,30 @@ export function vitalsOf({ tile, trends }) {
       !expired && live.ward.key_channels.includes(channel) && !channelOf(channel).treatment,
   );
   const of = (name) => current.find(({ channel }) => channel === name);
-  const paired = of("sbp") && of("dbp");
-  const values = current.filter((value) => value !== paired).slice(0, MOST_VITALS);
+  const [sbp, dbp] = [of("sbp"), of("dbp")];
+  const paired = sbp && dbp && clock(sbp.time) === clock(dbp.time) && dbp;
+  const values = current.slice(0, MOST_VITALS).filter((value) => value !== paired);
+  const newestFirst = values.map(({ time }) => Date.parse(time)).sort((a, b) => b - a);
+  const vital = (value) =>
+    paired && value === sbp
+      ? ["BP ", marked(value), "/", marked(paired)]
+      : [`${shortName(value.channel)} `, marked(value)];
+  const [states, totals] = [[], []];
+  for (const { latest, total } of trends.filter(isRoutine)) {
+    const { label: name, words } = channelOf(latest.channel);
+    if (total != null) totals.push(`${name} ${quantity(latest.channel, total)}`);
+    else states.push(latest.value === words.yes ? name : `${name} ${latest.text}`);
+  }
   return [
-    `${clock(tile.vitals_time ?? tile.time)}: `,
-    !values.length && "no recent vital signs",
-    values.map((value) => [
-      h(
-        "span.vital",
-        paired && value.channel === "sbp"
-          ? ["BP ", marked(value), `/${paired.text}`]
-          : [`${shortName(value.channel)} `, marked(value)],
-      ),
-      " ",
+    !values.length && "No recent vital signs",
+    [...new Set(newestFirst.map((time) => clock(time)))].map((minute, place) => [
+      place > 0 && "· ",
+      values
+        .filter(({ time }) => clock(time) === minute)
+        .map((value, later) => [h("span.vital", !later && `${minute}: `, vital(value)), " "]),
     ]),
-    trends.filter(isRoutine).map(({ latest: { channel, value, text }, total }) => {
-      const name = channelOf(channel).label;
-      if (total != null) return ` · ${name} ${quantity(channel, total)}`;
-      return value === channelOf(channel).words.yes ? ` · ${name}` : ` · ${name}: ${text}`;
-    }),
+    states.length > 0 && ` · now: ${states.join(", ")}`,
+    totals.length > 0 && ` · this shift: ${totals.join(", ")}`,
   ];
 }
 
@@ -57,11 +75,11 @@ export const valuesOf = ({ trends }) =>
     .filter((trend) => !kindOf(trend) && !isRoutine(trend))
     .sort((a, b) => Number(b.latest.critical) - Number(a.latest.critical))
     .map(({ latest, was, reached, times }) => {
-      const { channel, critical, time } = latest;
+      const { channel, critical, expired, time } = latest;
       const isVital = channelOf(channel).kind === "vital";
       const notes = [
         critical && "critical",
-        times.length ? `since ${clock(times[0])}` : !isVital && clock(time),
+        times.length ? `since ${clock(times[0])}` : (!isVital || expired) && clock(time),
         reached.length && `reached ${reached.map((each) => written(channel, each)).join(" and ")}`,
       ].filter(Boolean);
       return h(
@@ -85,19 +103,21 @@ const TREATED = {
       .map((time) => clock(time))
       .join(", "),
   ],
-  rate({ latest: { channel, value, time, expired }, was, was_in, reached, times }) {
+  rate({ latest, steps, steps_left_out }) {
     const notes = [
-      value > 0 && times.length && `started ${clock(times[0])}`,
-      value > 0 && expired && `last charted ${clock(time)}`,
-      reached.length && `up to ${quantity(channel, reached[0])}`,
+      steps_left_out > 0 && `and ${count(steps_left_out, "other change")}`,
+      latest.value > 0 && latest.expired && `last charted ${clock(latest.time)}`,
     ].filter(Boolean);
-    return [
-      `${label(drugOf(channel))} `,
-      was != null &&
-        `${value && was_in === channel ? written(channel, was) : quantity(was_in, was)} → `,
-      value > 0 ? h("b", quantity(channel, value)) : `stopped ${clock(times[0] ?? time)}`,
-      notes.length > 0 && ` (${notes.join(", ")})`,
-    ];
+    const step = ({ channel, value, time }, place) => {
+      const next = steps.slice(place + 1).find((each) => each.value > 0);
+      const rate = (next?.channel === channel ? written : quantity)(channel, value);
+      return [
+        place > 0 ? " → " : time && "started ",
+        value > 0 ? h(place === steps.length - 1 ? "b" : "span", rate) : "stopped",
+        time && ` (${clock(time)})`,
+      ];
+    };
+    return [`${label(drugOf(latest.channel))} `, steps.map(step), notes.map((note) => `, ${note}`)];
   },
 };
 

@@ -6,12 +6,24 @@ from pydantic import BaseModel, Field
 
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.paging import Tier
-from stream_ee.engine.alert import Alert, Change, Kind, State, Withheld
+from stream_ee.engine.alert import (
+    COMFORT_CARE,
+    COMFORT_CARE_OVER,
+    KNOWN,
+    KNOWN_OVER,
+    Alert,
+    Change,
+    Kind,
+    State,
+    Withheld,
+)
 from stream_ee.events.inputs import Verdict
 from stream_ee.models.names import model_named
 from stream_ee.store.history import History
 from stream_ee.web.issued import IssuedCache
 from stream_ee.web.views.time import Time
+
+_RESUMED = {KNOWN_OVER: "unmarked as known", COMFORT_CARE_OVER: "comfort care ended"}
 
 
 class EvidenceView(BaseModel):
@@ -61,6 +73,8 @@ class ChangeView(BaseModel):
     at: Time
     by: str | None
     note: str
+    happened: str = Field(description="In the ward's words, such as `marked as known`.")
+    detail: str = Field(description="What there is to add to `happened`, which is often the note.")
     until: Time | None = Field(description="The end of the snooze that this change began.")
     withheld: Withheld | None = Field(description="Why nobody was notified.")
 
@@ -83,7 +97,7 @@ def alert_view(alert: Alert, shadow: Collection[str]) -> AlertView:
 
 
 def answered_alert(alert: Alert, history: History, shadow: Collection[str]) -> AnsweredAlert:
-    changes = list(_change_views(history.changes(alert)))
+    changes = list(change_views(history.changes(alert)))
     return AnsweredAlert(**dict(alert_view(alert, shadow)), changes=changes)
 
 
@@ -94,17 +108,37 @@ def alert_history(
     return AlertHistory(**dict(answered), began=issued.began(history, alert))
 
 
-def _change_views(changes: Iterable[Change]) -> Iterator[ChangeView]:
-    earlier = None
+def change_views(changes: Iterable[Change]) -> Iterator[ChangeView]:
+    before: Alert | None = None
     for change in changes:
         alert = change.alert
+        happened, detail = _in_words(change, before)
         yield ChangeView(
             **change._asdict(),
+            happened=happened,
+            detail=detail,
             state=alert.state,
             tier=alert.tier,
             why_notice=alert.hold.why if alert.hold else None,
             until=alert.due if alert.state == "snoozed" else None,
             # An alert keeps its verdict through a colleague's snooze, who did not give it.
-            verdict=None if alert.verdict == earlier else alert.verdict,
+            verdict=None if before and alert.verdict == before.verdict else alert.verdict,
         )
-        earlier = alert.verdict
+        before = alert
+
+
+def _in_words(change: Change, before: Alert | None) -> tuple[str, str]:
+    """To the engine and to receivers, whatever stops the pages is an acknowledgement."""
+    alert, note = change.alert, change.note
+    if change.kind == "acknowledged" and alert.silenced:
+        if note == COMFORT_CARE:
+            return "comfort care started", ""
+        if note.startswith(KNOWN):
+            return "marked as known", note.removeprefix(KNOWN)
+    if change.kind != "acknowledged" and note in _RESUMED:
+        return _RESUMED[note], "page sent" if change.is_page and not change.withheld else ""
+    if alert.state != "raised":
+        return alert.state, note
+    if alert.tier == "notice":
+        return "still a notice" if before else "raised as a notice", note
+    return "became a page" if before and before.tier == "notice" else "raised", note

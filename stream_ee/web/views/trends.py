@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from importlib.resources import files
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,13 +27,20 @@ _BRIEF = 100
 """One in so many values is left out at each extreme, so that a monitor's blip is no news."""
 
 
+class Step(BaseModel):
+    channel: str = Field(description="A drug may have two, for different units.")
+    value: float
+    time: Time | None = Field(description="When it was set. Null if that was before the shift.")
+
+
 class Trend(BaseModel):
     latest: LatestValue
     was: float | None = Field(None, description="When the shift began, if it has moved since.")
-    was_in: str | None = Field(None, description="The channel of `was`, as a rate may have two.")
     reached: list[float] = Field([], description="Extremes well beyond both `was` and `latest`.")
     total: float | None = Field(None, description="Of an amount.")
-    times: list[Time] = Field([], description="Of each dose, or of the last start, stop or switch.")
+    times: list[Time] = Field([], description="Of each dose, or of a state's last switch.")
+    steps: list[Step] = Field([], description="A rate's first, lowest, highest and last two.")
+    steps_left_out: int = 0
 
 
 def trends(
@@ -95,18 +103,25 @@ def _rate(
     """`course` begins with the rate that was running at `start`, if one was."""
     if not course.values.any():
         return None
-    trend = Trend(latest=latest)
-    running = course.values > 0
-    was_running = bool(running[0] and course.times[0] < start)
-    trend.times = _last_switch(np.append(start, course.times), np.append(was_running, running))
-    show, first = profile.channels[latest.channel].show, float(course.values[0])
-    first_in = list(profile.channels)[course.channels[0]]
-    if was_running and (first_in, show(first)) != (latest.channel, latest.text):
-        trend.was_in, trend.was = first_in, first
-    highest = float(course.of(profile.index[latest.channel]).values.max())
-    if show(highest) not in (latest.text, show(trend.was or 0)):
-        trend.reached = [highest]
-    return trend
+    course = course.where(slice(int(np.argmax(course.values > 0)), None))
+    names = list(profile.channels)
+
+    def written(row: tuple[int, int, float]) -> tuple[int, str] | None:
+        _, index, value = row
+        return (index, profile.channels[names[index]].show(value)) if value else None
+
+    rows = zip(*(column.tolist() for column in course), strict=True)
+    steps = [
+        Step(channel=names[index], value=value, time=time if time >= start else None)
+        for time, index, value in (next(same) for _, same in groupby(rows, written))
+    ]
+    places = range(len(steps))
+    kept = {0, *places[-2:]}
+    for name in {step.channel for step in steps}:
+        own = {place: steps[place].value for place in places if steps[place].channel == name}
+        kept |= {extreme(own, key=own.__getitem__) for extreme in (min, max)}
+    shown = [steps[place] for place in sorted(kept)]
+    return Trend(latest=latest, steps=shown, steps_left_out=len(steps) - len(shown))
 
 
 def _value(
