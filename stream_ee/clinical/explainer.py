@@ -141,7 +141,7 @@ class RuleExplainer:
         if labels := [profile.channels[name].label for name in _members(doubted, CHECKED)]:
             notes.append(f"{', '.join(labels)} in doubt: check the subject and the sensor")
         if dose:
-            notes.append("the pressure is held up by vasopressors")
+            notes.append("vasopressors are running")
         if no_weight:
             notes.append(_NO_WEIGHT)
         return "; ".join(notes)

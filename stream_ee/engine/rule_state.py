@@ -23,6 +23,8 @@ class Known:
     """A time within the stay that it applies to."""
     at: Millis | None = None
     """When it was marked. Older releases did not keep this."""
+    findings: list[str] = field(default_factory=list)
+    """For deterioration, what had failed by then. If there are any, it covers no others."""
 
 
 @dataclass(slots=True)

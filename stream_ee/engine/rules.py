@@ -117,7 +117,8 @@ class ClinicalRules:
             raise InputError(f"The condition must be one of {', '.join(self._profile.labels)}.")
         if mark.known:
             within = subject.view.time or max(span.first, entry.arrived)
-            known[mark.condition] = Known(mark.reason, entry.by, within, entry.arrived)
+            findings = self._failed(subject) if mark.condition == "deterioration" else []
+            known[mark.condition] = Known(mark.reason, entry.by, within, entry.arrived, findings)
         else:
             known.pop(mark.condition, None)
         alert = self._alerts.open.get((subject.name, mark.condition))
@@ -130,6 +131,13 @@ class ClinicalRules:
             self._alerts.acknowledge(alert, entry.arrived, KNOWN + mark.reason, entry.by)
         else:
             self._page_again(alert, entry, KNOWN_OVER)
+
+    def _failed(self, subject: Subject) -> list[str]:
+        """The findings of deterioration, now and at the pages of its open alert."""
+        memory, latest = subject.state.memory.get("deterioration"), subject.latest
+        is_up = latest and latest.level("deterioration") in ("watch", "alert")
+        reasons = self._reasons(subject.view, "deterioration") if is_up else []
+        return sorted(findings_of(reasons) | set(memory.findings if memory else ()))
 
     def _switch_comfort_care(self, subject: Subject, entry: Entry) -> None:
         """Stop the pages of the subject's open alerts, or let them resume."""
@@ -208,6 +216,16 @@ class ClinicalRules:
         findings = self._findings(subject.view, condition, reasons)
         worse = worsened(memory, self._profile, condition, latest, findings)
 
+        known = subject.state.known.get(condition)
+        if known and known.findings and not findings.issubset(known.findings):
+            # Whoever knew of a fast heart did not know of this.
+            del subject.state.known[condition]
+            if alert and alert.silenced == "known":
+                alert.silenced, memory.paged_at = None, latest.time
+                evidence = self._remember(subject, condition, latest, reasons)
+                self._alerts.update(alert, subject, evidence)
+                self._page_again(alert, entry._replace(by=None), "a finding that was not known")
+                return
         if self._policy.was_foretold(memory, condition, latest):
             memory.risk, worse = 1, False
         if starts and alert and alert.hold:

@@ -67,7 +67,7 @@ def test_a_dose_not_by_weight_is_taken_under_the_drug_s_name(tmp_path):
 def test_a_pressure_on_vasopressors_is_never_low_until_they_stop():
     found = assessed({0: WELL | {"noradrenaline_per_min": 4}, 1: WELL, 2: {"noradrenaline": 0}})
     assert [each.deterioration_level for each in found] == ["watch", "watch", "low"]
-    assert "held up by vasopressors; there is no weight" in found[1].deterioration_note
+    assert "vasopressors are running; there is no weight" in found[1].deterioration_note
 
 
 @pytest.mark.parametrize(

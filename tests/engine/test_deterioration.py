@@ -50,6 +50,16 @@ def test_it_can_be_known_or_in_shadow(ward):
         assert [change.withheld for change in shocked(quiet).changes] == [why]
 
 
+def test_a_mark_covers_what_had_failed_by_then_and_nothing_new(ward):
+    shocked(ward).receives(MarkKnown(subject="ann", condition="deterioration"), by="nurse")
+    ward.reads_hourly(12, 20, **WELL).reads_hourly(21, 24, **SHOCKED)
+    heard = len(ward.notifications)
+    assert ward.changes[-1].withheld == "known"
+    ward.reads_hourly(25, 28, **SHOCKED | {"spo2": 75})
+    assert ward.notifications[heard:] == ["deterioration raised"]
+    assert any("SpO₂ 75" in reason for reason in ward.last.reasons)
+
+
 def test_a_page_says_how_old_a_late_result_is(ward):
     ward.at("10:00").reads(hr=80).reads(timed="7:00", potassium=8.5)
     assert ward.last.reasons[0].endswith(", sampled 3 h before the latest reading")

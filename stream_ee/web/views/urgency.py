@@ -25,6 +25,8 @@ Rank = Literal[
 """From the bottom up. A subject takes the highest that applies."""
 
 _HEIGHT = {rank: height for height, rank in enumerate(get_args(Rank))}
+_EMERGENCY = 7
+"""The NEWS2 that calls for an emergency response (Royal College of Physicians, 2017)."""
 _PER_RANK = 100**5
 """An urgency is a rank's height, and then five signs of danger of two digits each."""
 
@@ -70,8 +72,10 @@ def _ranks(tile: "Tile") -> Iterator[Rank]:
     for value in tile.values:
         if value.stuck_since is not None:
             yield "stuck_sensor"
-        if value.critical and "deterioration" not in tile.known:
+        if value.critical:
             yield "watch" if value.old else "critical_value"
+    if "deterioration" in tile.reasons and (tile.news2 or 0) >= _EMERGENCY and _is_recent(tile):
+        yield "critical_value"
     for condition, view in tile.conditions.items():
         # An open alert outlasts its level: a risk that dips, or data that stops, is no recovery.
         alert = alerts.get(condition)
@@ -83,8 +87,8 @@ def _ranks(tile: "Tile") -> Iterator[Rank]:
             yield level
         elif level != "alert":
             continue
-        elif alert and alert.tier == "notice":
-            yield "notice"
+        elif alert and (alert.tier == "notice" or alert.verdict == "not_real"):
+            yield "notice" if alert.tier == "notice" else "watch"
         elif condition != "deterioration":
             yield "unanswered_page" if unanswered else "page"
         elif view.level in ("watch", "alert") and _is_recent(tile):
