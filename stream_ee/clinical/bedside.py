@@ -16,6 +16,7 @@ NEWS2, QSOFA, SIRS, NEWS2_MISSING = range(4)
 BEDSIDE_SIZE = 4
 
 _RULES = tomllib.loads(files(__package__).joinpath("rules/bedside.toml").read_text("utf-8"))
+NEWS2_EMERGENCY: int = _RULES["news2_emergency"]
 _SCORE, _PART, _CHANNEL, _SCALE, _LOWEST, _HIGHEST, _POINTS = range(7)
 # Enough to undo binary error: 100.4 °F converts to a hair over 38 °C.
 _DECIMALS = 6

@@ -138,6 +138,22 @@ def test_a_value_grows_old_with_no_new_event(site, monkeypatch):
     assert site.tiles()["shock"]["rank"] == "earlier_deterioration"
 
 
+def test_what_has_not_paged_can_still_come_first(sites):
+    site = sites()
+    failing = WELL | {"hr": 99, "sbp": 76, "spo2": 88, "resp": 32}
+    for name in "failing", "known", "doubted":
+        site.feed(*readings(name, WELL))
+    site.do("known", subject="known", condition="deterioration", reason="AF")
+    site.feed(*readings("known", HYPOXIC, HYPOXIC, first=1), *readings("failing", failing, first=1))
+    site.feed(*readings("doubted", WELL | {"hr": ALERT}, first=1))
+    site.do(f"alerts/{site.tiles()['doubted']['alerts'][0]['id']}/acknowledge", verdict="not_real")
+    assert [(name, each["rank"]) for name, each in site.tiles().items()] == [
+        ("known", "critical_value"),
+        ("failing", "critical_value"),
+        ("doubted", "watch"),
+    ]
+
+
 def test_a_headline_gives_what_waits_and_a_lead_that_widens_refuses_a_tap(sites, sign_in):
     site, kidney = sites(), {"creatinine": 6}
     site.feed(*readings("a", WELL, HYPOXIC | kidney), *readings("b", WELL, WELL | kidney))

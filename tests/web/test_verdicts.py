@@ -94,7 +94,7 @@ def test_one_tap_on_a_phone_answers_and_a_second_does_not_answer_the_next_subjec
     assert said(site) == {"p1": ["not_real"], "p2": [None]}
     page.clock.run_for(1000)
     first.get_by_role("button", name="Acting on it").tap()
-    expect(page.locator(".flag")).to_have_text(["not real", "acting on it"])
+    expect(page.locator(".flag")).to_have_text(["acting on it", "not real"])
 
 
 def test_the_keyboard_answers_a_tiles_pages_in_turn_and_stays_on_the_tile(site, sign_in):

@@ -8,12 +8,12 @@ import { age, channelOf, readable, sentence } from "./words.js";
 
 /**
  * What puts a subject among the leads. A value that is critical now says more than any alert,
- * unless deterioration is known.
+ * unless it is a known finding.
  * @param {Tile} tile
  */
 export function headlineOf(tile) {
   const isCritical = tile.values.some((value) => value.critical && !value.old);
-  if (isCritical && !tile.known.deterioration) return criticalValues(tile);
+  if (isCritical && !tile.known.deterioration?.findings.length) return criticalValues(tile);
   if (tile.rank === "no_data") return tile.monitored ? gistOf(silence(tile)) : "Not monitored";
   return whyPaged(tile);
 }
@@ -47,6 +47,12 @@ function leadingPage(tile) {
  */
 export function whyPaged(tile) {
   const alert = leadingPage(tile);
+  if (
+    tile.rank === "critical_value" &&
+    tile.reasons.deterioration &&
+    alert?.condition !== "uncharted"
+  )
+    return `NEWS2 ${tile.news2}: ${gistOf(tile.reasons.deterioration)}`;
   if (!alert) return atAlertLevel(tile);
   if (alert.condition === "uncharted") return notCharted(tile);
   const { reasons, time } = alert.latest ?? alert;

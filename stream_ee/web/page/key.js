@@ -17,7 +17,7 @@ const signs = () => [
   [tile("danger", "Red"), "Deteriorating now. It stays red once acknowledged."],
   [
     tile("critical", "Dark red"),
-    "A critical value that has not lasted yet, or a deterioration that has eased or whose values are old.",
+    "A critical value or a high NEWS2 that has not paged, or a deterioration that has eased or whose values are old.",
   ],
   [tile("paged", "Orange"), "Another alert has paged someone, and is still open."],
   [level("notice"), "An alert is open, but has woken nobody."],

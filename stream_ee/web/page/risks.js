@@ -83,11 +83,10 @@ function reasonOf(alert) {
  * @param {Tile} tile
  */
 function rule(tile, condition, level, why) {
-  const onVasopressors = tile.conditions[condition].note.includes("vasopressors");
-  const reason =
-    reasonOf(alertOf(tile, condition)) ??
-    tile.reasons[condition] ??
-    (onVasopressors && "On vasopressors");
+  const found = reasonOf(alertOf(tile, condition)) ?? tile.reasons[condition];
+  const says = (text) => text?.includes("vasopressor");
+  const unsaid = says(tile.conditions[condition].note) && !says(found);
+  const reason = [found, unsaid && "on vasopressors"].filter(Boolean).join("; ");
   return h(
     "div.risk.rule",
     { class: classesOf(tile, condition, level) },
@@ -115,6 +114,7 @@ function chip(tile, condition, level) {
     { class: classesOf(tile, condition, level), title: why ? `${label}. ${readable(why)}` : label },
     shape(level),
     h("span", { "aria-hidden": "true" }, condition === "deterioration" ? "Det." : label),
-    h("span.spoken", `${label} ${level}${tile.known[condition] ? ", known" : ""}`),
+    h("span.spoken", `${label} ${level}`),
+    tile.known[condition] && ", known",
   );
 }

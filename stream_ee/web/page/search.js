@@ -3,6 +3,7 @@
 
 import { bedElement } from "./bed.js";
 import { isLevel } from "./level.js";
+import { wordFor } from "./rank.js";
 import { tileElement } from "./tile.js";
 
 // Unicode does not count these as a letter with an accent.
@@ -42,6 +43,7 @@ const textsIn = (node) =>
  * searched for or, with none, if it is not low. A button says nothing of the subject.
  */
 function whatItSays(tile, levels) {
+  const counted = tile.key ? "" : wordFor(tile);
   const element = (tile.key ? bedElement : tileElement)(tile, "full", tile.unit ? "" : "(no unit)");
   for (const part of element.querySelectorAll(".answering, button")) part.remove();
   for (const row of element.querySelectorAll(".risk")) {
@@ -49,7 +51,7 @@ function whatItSays(tile, levels) {
     if (levels.length ? !levels.includes(level) : level === "low")
       row.querySelector(".condition").remove();
   }
-  return `${whoAndWhere(tile)}\n${plain(textsIn(element).join("\n"))}`;
+  return `${whoAndWhere(tile)}\n${plain([counted, ...textsIn(element)].join("\n"))}`;
 }
 
 function holding(words, textOf) {

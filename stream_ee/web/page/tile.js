@@ -102,7 +102,8 @@ function signs(tile) {
   return h(
     "div.signs",
     tile.comfort_care && h("div.comfort", "Comfort care"),
-    criticalValues(tile) || (isGrave && h("b.gist", whyPaged(tile))),
+    criticalValues(tile) ||
+      ((toneOfTile(tile) === "critical" || isGrave) && h("b.gist", whyPaged(tile))),
     riskChips(tile, unsaid),
     technical(tile).map(faultLine),
   );

@@ -33,6 +33,7 @@ _VITAL_IS_OLD, _OTHER_IS_OLD = 2 * HOUR, 12 * HOUR
 class KnownView(BaseModel):
     reason: str
     by: str | None
+    findings: list[str] = Field(description="If there are any, another one ends the mark.")
     at: Time | None
 
 
@@ -122,7 +123,8 @@ def tile(
             if condition not in hidden and (alert := backend.open_alert(subject.name, condition))
         ],
         known={
-            c: KnownView(reason=k.reason, by=k.by, at=k.at) for c, k in subject.state.known.items()
+            c: KnownView(reason=k.reason, by=k.by, findings=k.findings, at=k.at)
+            for c, k in subject.state.known.items()
         },
     )
     if (features := subject.view.features) is not None:

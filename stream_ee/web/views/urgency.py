@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, get_args
 
+from stream_ee.clinical.bedside import NEWS2_EMERGENCY
+
 if TYPE_CHECKING:
     from stream_ee.web.views.tile import Tile
 
@@ -25,8 +27,6 @@ Rank = Literal[
 """From the bottom up. A subject takes the highest that applies."""
 
 _HEIGHT = {rank: height for height, rank in enumerate(get_args(Rank))}
-_EMERGENCY = 7
-"""The NEWS2 that calls for an emergency response (Royal College of Physicians, 2017)."""
 _PER_RANK = 100**5
 """An urgency is a rank's height, and then five signs of danger of two digits each."""
 
@@ -69,13 +69,13 @@ def _ranks(tile: "Tile") -> Iterator[Rank]:
     yield "no_data" if "no_data" in alerts or not tile.monitored else "low"
     if uncharted := alerts.get("uncharted"):
         yield "unanswered_page" if uncharted.unanswered else "critical_value"
-    for value in tile.values:
-        if value.stuck_since is not None:
-            yield "stuck_sensor"
-        if value.critical:
-            yield "watch" if value.old else "critical_value"
-    if "deterioration" in tile.reasons and (tile.news2 or 0) >= _EMERGENCY and _is_recent(tile):
-        yield "critical_value"
+    if any(value.stuck_since is not None for value in tile.values):
+        yield "stuck_sensor"
+    # A mark that covers every finding stops every page, so only the wall can tell of a new one.
+    if not ((known := tile.known.get("deterioration")) and known.findings):
+        is_emergency = "deterioration" in tile.reasons and (tile.news2 or 0) >= NEWS2_EMERGENCY
+        if is_emergency or any(value.critical for value in tile.values):
+            yield "critical_value" if _is_recent(tile) else "watch"
     for condition, view in tile.conditions.items():
         # An open alert outlasts its level: a risk that dips, or data that stops, is no recovery.
         alert = alerts.get(condition)
