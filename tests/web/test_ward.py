@@ -90,3 +90,4 @@ def test_a_silent_subject_says_so(sites):
     site.feed(*hourly("p1", LOW))
     tile = until(lambda: (tile := site.tiles()["p1"])["silent"] and tile)
     assert [alert["condition"] for alert in tile["alerts"]] == ["no_data"]
+    assert tile["rank"] == "unanswered_no_data"

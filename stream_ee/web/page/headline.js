@@ -14,7 +14,8 @@ import { age, channelOf, readable, sentence } from "./words.js";
 export function headlineOf(tile) {
   const isCritical = tile.values.some((value) => value.critical && !value.old);
   if (isCritical && !tile.known.deterioration?.findings.length) return criticalValues(tile);
-  if (tile.rank === "no_data") return tile.monitored ? gistOf(silence(tile)) : "Not monitored";
+  if (tile.rank.endsWith("no_data"))
+    return tile.monitored ? gistOf(silence(tile)) : "Not monitored";
   return whyPaged(tile);
 }
 

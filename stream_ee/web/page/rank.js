@@ -14,6 +14,7 @@ const RANKS = {
   unanswered_page: ["paged", "urgent", "alert"],
   critical_value: ["critical", "urgent", "critical"],
   earlier_deterioration: ["critical", "urgent", "alert"],
+  unanswered_no_data: ["fault", "urgent", "no data"],
   page: ["paged", "urgent", "alert"],
   no_data: ["fault", "urgent", "no data"],
   notice: ["notice", "notice", "notice"],

@@ -17,6 +17,7 @@ Rank = Literal[
     "notice",
     "no_data",
     "page",
+    "unanswered_no_data",
     "earlier_deterioration",
     "critical_value",
     "unanswered_page",
@@ -66,7 +67,9 @@ def _is_recent(tile: "Tile") -> bool:
 
 def _ranks(tile: "Tile") -> Iterator[Rank]:
     alerts = {alert.condition: alert for alert in tile.alerts}
-    yield "no_data" if "no_data" in alerts or not tile.monitored else "low"
+    yield "low" if tile.monitored else "no_data"
+    if no_data := alerts.get("no_data"):
+        yield "unanswered_no_data" if no_data.unanswered else "no_data"
     if uncharted := alerts.get("uncharted"):
         yield "unanswered_page" if uncharted.unanswered else "critical_value"
     if any(value.stuck_since is not None for value in tile.values):
