@@ -117,7 +117,7 @@ class ClinicalRules:
             raise InputError(f"The condition must be one of {', '.join(self._profile.labels)}.")
         if mark.known:
             within = subject.view.time or max(span.first, entry.arrived)
-            findings = self._failed(subject) if mark.condition == "deterioration" else []
+            findings = subject.findings(self._pipeline) if mark.condition == "deterioration" else []
             known[mark.condition] = Known(mark.reason, entry.by, within, entry.arrived, findings)
         else:
             known.pop(mark.condition, None)
@@ -131,13 +131,6 @@ class ClinicalRules:
             self._alerts.acknowledge(alert, entry.arrived, KNOWN + mark.reason, entry.by)
         else:
             self._page_again(alert, entry, KNOWN_OVER)
-
-    def _failed(self, subject: Subject) -> list[str]:
-        """The findings of deterioration, now and at the pages of its open alert."""
-        memory, latest = subject.state.memory.get("deterioration"), subject.latest
-        is_up = latest and latest.level("deterioration") in ("watch", "alert")
-        reasons = self._reasons(subject.view, "deterioration") if is_up else []
-        return sorted(findings_of(reasons) | set(memory.findings if memory else ()))
 
     def _switch_comfort_care(self, subject: Subject, entry: Entry) -> None:
         """Stop the pages of the subject's open alerts, or let them resume."""

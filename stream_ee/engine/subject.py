@@ -14,6 +14,7 @@ from stream_ee.engine.chart import Chart
 from stream_ee.engine.rule_state import RuleState
 from stream_ee.engine.stays import Span
 from stream_ee.engine.subject_features import SubjectFeatures
+from stream_ee.engine.worsening import findings_of
 from stream_ee.features.saved import Saved
 from stream_ee.models.pipeline import Pipeline
 
@@ -64,6 +65,15 @@ class Subject:
         """Whether its newest level is `low`, and still has grounds."""
         was_low = self.latest is not None and self.latest.level(condition) == "low"
         return was_low and not self.lacks(pipeline, condition, now)
+
+    def findings(self, pipeline: Pipeline) -> list[str]:
+        """The findings of deterioration, now and at the pages of its open alert."""
+        memory, features = self.state.memory.get("deterioration"), self.view.features
+        found = set(memory.findings if memory else ())
+        is_up = self.latest and self.latest.level("deterioration") in ("watch", "alert")
+        if is_up and features is not None:
+            found |= findings_of(pipeline.explain(features, "deterioration"))
+        return sorted(found)
 
     def advance(self, pipeline: Pipeline, crowded: bool = False) -> View:
         """Bring the features up to date with the chart."""

@@ -20,7 +20,7 @@ from stream_ee.events.care_units import NO_UNIT
 from stream_ee.events.inputs import Entry
 from stream_ee.store.audit import Visit
 from stream_ee.store.rows import ALERT, CHANGE_COLUMNS, EVENT, ISSUED_COLUMNS, to_change, to_issued
-from stream_ee.store.search import finder, search_key
+from stream_ee.store.search import finder, name_words, search_key
 from stream_ee.store.unit_filter import narrow_to_units
 
 Row = TypeVar("Row")
@@ -404,12 +404,15 @@ class History:
         ).fetchall()
 
     def lookalikes(self, subject: str) -> list[str]:
-        """The others whose names differ only in case, accents, punctuation or a last bracket."""
-        key, rows = search_key(subject), self._rows("SELECT name FROM subjects")
+        """The others who differ only in case, accents, punctuation, order or a last bracket."""
+        key, words = search_key(subject), name_words(subject)
         return [
             name
-            for (name,) in rows
-            if name != subject and key in map(search_key, {name, name.rsplit(" (", 1)[0]})
+            for (name,) in self._rows("SELECT name FROM subjects WHERE name != :name", name=subject)
+            if any(
+                search_key(each) == key or name_words(each) == words
+                for each in {name, name.rsplit(" (", 1)[0]}
+            )
         ]
 
     def units(self) -> set[str]:

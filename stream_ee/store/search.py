@@ -43,6 +43,11 @@ def search_key(text: str) -> str:
     return "".join(text.translate(_PLAIN).replace("-", "").split())
 
 
+def name_words(name: str) -> list[str]:
+    """The same for `Ann Smith` and `Smith, Ann`. Numbers keep their order."""
+    return sorted(words_of(name), key=lambda word: word if word.isalpha() else "")
+
+
 def finder(search: str) -> Callable[[Iterable[str | None]], bool]:
     """A test of whether some texts hold every word of the search.
 

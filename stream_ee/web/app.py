@@ -18,6 +18,7 @@ from stream_ee.web.backend import Backend
 from stream_ee.web.fhir.app import fhir_routes
 from stream_ee.web.health import health_routes
 from stream_ee.web.issued import IssuedCache
+from stream_ee.web.namesakes import DischargedNamesakeError
 from stream_ee.web.protection import BrowserProtection
 from stream_ee.web.provider import Provider
 from stream_ee.web.questions import UnconfirmedError
@@ -33,6 +34,7 @@ _PAGE = Path(__file__).with_name("page")
 class ErrorView(BaseModel):
     detail: str
     questions: list[str] = Field([], description="Send these as `confirmed` to go ahead.")
+    may_return: bool = Field(False, description="If it is the same subject, send `returning`.")
 
 
 def create_app(backend: Backend, page_url: str = "", provider: Provider | None = None) -> FastAPI:
@@ -48,6 +50,7 @@ def create_app(backend: Backend, page_url: str = "", provider: Provider | None =
             InputError: _refused,
             RequestValidationError: _malformed,
             UnconfirmedError: _unconfirmed,
+            DischargedNamesakeError: _may_return,
             sqlite3.OperationalError: _unavailable,
         },
         generate_unique_id_function=lambda route: route.name,
@@ -82,6 +85,10 @@ async def _refused(_: Request, error: InputError) -> JSONResponse:
 
 async def _unconfirmed(_: Request, error: UnconfirmedError) -> JSONResponse:
     return JSONResponse({"detail": "\n".join(error.questions), "questions": error.questions}, 409)
+
+
+async def _may_return(_: Request, error: DischargedNamesakeError) -> JSONResponse:
+    return JSONResponse({"detail": str(error), "may_return": True}, 409)
 
 
 async def _unavailable(_: Request, error: sqlite3.OperationalError) -> JSONResponse:

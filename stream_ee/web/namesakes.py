@@ -14,6 +14,10 @@ _MOST_NAMED = 5
 _ANOTHER = "If this is another person, add their record number."
 
 
+class DischargedNamesakeError(Exception):
+    """The id is that of a subject who has left, and may be the one who is being admitted."""
+
+
 async def check_identity(caller: Session, name: str, returning: bool) -> None:
     """Refuse an admission that would put one person on another's chart."""
     chart, staying = await caller.backend.chart(name), caller.backend.subject(name)
@@ -26,8 +30,10 @@ async def check_identity(caller: Session, name: str, returning: bool) -> None:
     elif (staying and staying.view.span) or (chart.spans and not returning):
         others = await caller.read(lambda history: history.lookalikes(name))
         lines = [line async for line in _described(caller, [name, *others])]
-        same = "" if staying else " If it is the same person, say so."
-        raise HTTPException(409, "\n".join([*lines, _ANOTHER + same]))
+        text = "\n".join([*lines, _ANOTHER])
+        if staying:
+            raise HTTPException(409, text)
+        raise DischargedNamesakeError(f"{text} If it is the same person, say so.")
 
 
 async def _described(caller: Session, names: list[str]) -> AsyncIterator[str]:

@@ -157,7 +157,10 @@ def _clashes(profile: Profile, name: str, mine: Reading, theirs: Reading, by: st
         return name in theirs.withdrawn and mine.time == theirs.time
     # A correction of the past does not undo a later entry. Equal amounts or doses count twice.
     is_recent = theirs.time <= mine.time and (by is not None or name == "comfort_care")
-    adds = profile.channels[name].kind == "amount" or treatment_kinds(profile).get(name) == "dose"
+    is_dose = treatment_kinds(profile).get(name) == "dose"
+    if is_dose and by and mine.values[name]:
+        return True  # Two people may chart one dose, each with a time of their own.
+    adds = is_dose or profile.channels[name].kind == "amount"
     differs = adds or mine.values[name] != theirs.values[name]
     return differs and (is_recent or mine.time == theirs.time)
 

@@ -1,11 +1,11 @@
-"""Questions about an entry that changes who is paged, although it only seems to change values."""
+"""Questions about an action that changes who is paged by more than it seems to."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from stream_ee.clinical.condition import in_a_sentence
+from stream_ee.clinical.condition import default_label, in_a_sentence
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Measurements
-from stream_ee.clinical.time import Millis
+from stream_ee.clinical.time import Millis, iso
 from stream_ee.engine.subject import Subject
 from stream_ee.events.inputs import Reading, Void
 from stream_ee.web.access import Session
@@ -24,6 +24,26 @@ def about_paging(caller: Session, action: Reading | Void) -> Iterator[str]:
             yield if_begun if _is_on(after) else if_ended
     if isinstance(action, Void):
         yield from _about_grounds(caller, subject, action)
+
+
+def about_open_pages(caller: Session, name: str) -> Iterator[str]:
+    """Before a discharge. That is the usual answer to `no_data`, so it is left out."""
+    for condition in (*caller.backend.pipeline.profile.labels, "uncharted"):
+        alert = None if condition in caller.hidden else caller.backend.open_alert(name, condition)
+        if alert and alert.tier == "page" and alert.state != "pending" and not alert.silenced:
+            label = in_a_sentence(alert.label or default_label(condition))
+            state = alert.state if alert.state in ("acknowledged", "snoozed") else "unacknowledged"
+            why = f": {'; '.join(alert.current.reasons)}" if alert.current.reasons else ""
+            yield f"This ends the open {label} page of {iso(alert.raised)}, which is {state}{why}."
+
+
+def about_known(caller: Session, name: str, conditions: Collection[str]) -> Iterator[str]:
+    """With no findings to cover, a mark on deterioration covers all that are to come."""
+    if "deterioration" not in conditions:
+        return
+    subject = caller.backend.subject(name)
+    if not (subject and subject.findings(caller.backend.pipeline)):
+        yield f"This stops every deterioration page for {name} in this stay, however ill they get."
 
 
 def _switches(profile: Profile, name: str) -> Iterator[tuple[str, str, str]]:

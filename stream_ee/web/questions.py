@@ -4,15 +4,18 @@ For example, two animals may share a pen, but two patients in one bed usually me
 error. Each function yields its questions as sentences for the person who filled in the form.
 """
 
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.profile import Profile
+from stream_ee.clinical.rivals import PRESSURES
 from stream_ee.clinical.stay import Measurements
 from stream_ee.clinical.time import DAY, MINUTE, Millis, in_words, iso
 from stream_ee.clinical.units import unit_key
@@ -25,10 +28,13 @@ from stream_ee.store.search import words_of
 from stream_ee.web.access import Session
 from stream_ee.web.deeds import detail, quantity
 from stream_ee.web.views.forms import Action
+from stream_ee.web.views.treatment import treatment_kinds
 
 _UNQUESTIONED = tomllib.loads(
     files("stream_ee.clinical").joinpath("rules/forms.toml").read_text("utf-8")
 )["unquestioned"]
+_STEEP_CHANGE = 5
+"""A misplaced decimal point makes a rate ten times what was meant, which may be half the last."""
 
 
 class UnconfirmedError(Exception):
@@ -87,9 +93,14 @@ async def about_unit(caller: Session, unit: str | None) -> list[str]:
     return [f"{unit} is not a unit in use ({names}). Is it spelt right?"]
 
 
-def about_leaving(name: str, unit: str | None, own: Iterable[str] | None) -> Iterator[str]:
+def about_leaving(
+    name: str, bed: str | None, unit: str | None, own: Iterable[str] | None
+) -> Iterator[str]:
+    """It reads the same whether or not the bed is taken, which is not the sender's to know."""
     if not is_among(unit, own):
         yield f"This takes {name} out of your units, so you will no longer see them."
+        if bed and unit:
+            yield f"You cannot see the beds of {unit}. Check that {bed_in_words(bed)} is free."
 
 
 def about_name(name: str, on_the_ward: bool, lookalikes: Iterable[str]) -> Iterator[str]:
@@ -120,7 +131,7 @@ def about_corrected(
 def about_values(
     profile: Profile, charted: Measurements, reading: Reading, was: Mapping[str, float]
 ) -> Iterator[str]:
-    """About values that the reading would replace or, for an amount, might count twice."""
+    """About values that the reading would replace, and amounts or doses that it might repeat."""
     minute = reading.time - reading.time % MINUTE
     for name, value in reading.values.items():
         channel = profile.channels[name]
@@ -134,6 +145,34 @@ def about_values(
         elif channel.kind == "amount" and len(near.values) and not there:
             old = channel.show(near.values.sum())
             yield f"{name} {old} is already charted for {iso(minute)}. Both will count."
+        elif treatment_kinds(profile).get(name) == "dose" and value in near.values and not there:
+            yield f"{name} is already charted for {iso(minute)}. This charts it again."
+
+
+def about_pressures(profile: Profile, charted: Measurements, reading: Reading) -> Iterator[str]:
+    """A correction sends only what it changes, so the other pressures come from the chart."""
+    there = charted.between(reading.time, reading.time)
+    names = [name for name in PRESSURES if name in profile.index]
+    values = {name: value for name in names for value in there.of(profile.index[name]).values}
+    values |= reading.values
+    for pair in combinations(filter(values.__contains__, names), 2):
+        if values[pair[0]] <= values[pair[1]] and reading.values.keys() & pair:
+            higher, lower = (quantity(profile, name, values[name]) for name in pair)
+            yield f"Check the pressures: {higher} is not above {lower}."
+
+
+def about_rates(profile: Profile, charted: Measurements, reading: Reading) -> Iterator[str]:
+    for name, new in reading.values.items():
+        if treatment_kinds(profile).get(name) != "rate":
+            continue
+        channel = profile.channels[name]
+        recent = charted.between(reading.time - channel.expires, reading.time - 1)
+        for old in recent.of(profile.index[name]).values[-1:].tolist():
+            if old and new and (times := round(max(new / old, old / new), 1)) >= _STEEP_CHANGE:
+                yield (
+                    f"Check the rate: {quantity(profile, name, new)} is {times:g} times "
+                    f"{'more' if new > old else 'less'} than the last, {channel.show(old)}."
+                )
 
 
 def about_default_units(
@@ -164,5 +203,6 @@ def about_void(value_times: NDArray[np.int64]) -> Iterator[str]:
 
 
 def _bed_key(bed: str) -> list[str]:
-    """The same for `Bed 4B` and `4b`."""
-    return [word for word in words_of(bed) if word != "bed"] or [bed]
+    """The same for `Bed 4B` and `4b`, and for `M2`, `m 2` and `M02`."""
+    parts = re.findall(r"\d+|[^\d ]+", " ".join(words_of(bed)))
+    return [part.lstrip("0") for part in parts if part != "bed"] or [bed]

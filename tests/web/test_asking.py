@@ -146,3 +146,11 @@ def make_slips(site, nurses):
     ben.get_by_label("This is the same person").check()
     submit(ben, "Admit")
     assert site.tiles()["Smith, John"]["stay"] == 2
+
+    site.do("details", subject="Smith, John", unit="SICU", bed="S2", age=68, sex="male")
+    site.do("discharges", subject="Smith, John")
+    ben.goto(f"{site.url}/#/subject?name=Smith,+John&stay=1")
+    press(ben, "Admit again")
+    submit(ben, "Admit")
+    stay = site.get("stay", subject="Smith, John")
+    assert [stay[f] for f in ("stay", "unit", "bed", "age", "sex")] == [3, "SICU", "S2", 68, "male"]

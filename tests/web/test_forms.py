@@ -5,6 +5,7 @@ import pytest
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import DAY, HOUR, MINUTE, SECOND, iso
 from stream_ee.events.inputs import Admission, Discharge, Marker, Reading
+from tests.web.site import SHOCK, WELL, admitted, readings
 
 AN_HOUR_AGO = now() // MINUTE * MINUTE - HOUR
 
@@ -113,6 +114,69 @@ def test_a_taken_bed_and_a_name_in_another_case_ask(site, name):
     assert "taken by Pig-07" in questions(site, "moves", subject=name, bed="4b")
     assert "already a subject Pig-07" in questions(site, "admissions", subject="pig-07")
     assert "already on the ward" in questions(site, "admissions", subject="Pig-07")
+
+
+def asked(site, path, **body):
+    answer = site.post(path, confirmed=[], **body)
+    assert answer.status_code in (204, 409), answer.text
+    return answer.json()["detail"] if answer.content else ""
+
+
+def test_a_bed_or_a_name_that_is_written_another_way_asks(site, name):
+    site.feed(admitted("Smith, Ann", bed="M2"), admitted("pen 1 pig 2"))
+    for bed in "m 2", "M02", "bed M-2":
+        assert asked(site, "moves", subject=name, bed=bed) == "Bed M2 is taken by Smith, Ann."
+    assert not asked(site, "moves", subject=name, bed="M20")
+    assert "already a subject Smith, Ann" in asked(site, "admissions", subject="Ann Smith")
+    assert not asked(site, "admissions", subject="pen 2 pig 1")
+
+
+def test_pressures_out_of_order_ask_in_a_correction_too(site, name):
+    form = {"subject": name, "time": AN_HOUR_AGO}
+    assert "60 mmHg is not above" in asked(site, "readings", values={"sbp": 60, "dbp": 120}, **form)
+    assert not asked(site, "readings", values={"sbp": 120, "dbp": 60}, **form)
+    assert "not above" in asked(site, "readings", values={"dbp": 120}, was={"dbp": 60}, **form)
+    assert "not above" in asked(site, "readings", values={"map": 55}, **form)
+
+
+def test_a_steep_change_of_rate_and_a_second_dose_in_one_minute_ask(site, name):
+    def chart(second, **values):
+        time = AN_HOUR_AGO + second * SECOND
+        return asked(site, "readings", subject=name, time=time, values=values)
+
+    assert not chart(1, noradrenaline=0.08, antibiotic="yes")
+    assert "10 times more than the last, 0.08" in chart(2, noradrenaline=0.8)
+    assert "10 times less" in chart(2, noradrenaline=0.008)
+    for second, rate in enumerate((0.16, 0, 0.9), 2):
+        assert not chart(second, noradrenaline=rate)
+    assert "charts it again" in chart(30, antibiotic="yes")
+
+
+def test_a_discharge_names_the_open_pages_unless_a_program_sends_it(site):
+    site.feed(*readings("shocked", WELL, SHOCK, SHOCK))
+    question = asked(site, "discharges", subject="shocked")
+    assert "open deterioration page" in question
+    assert "unacknowledged" in question
+    site.do("discharges", subject="shocked")
+    assert "shocked" not in site.tiles()
+
+
+def test_a_mark_that_stops_every_deterioration_page_asks(site):
+    site.feed(*readings("calm", WELL), *readings("near", WELL | {"noradrenaline": 0.05}))
+    site.feed(*readings("failing", WELL, SHOCK, SHOCK))
+    assert site.tiles()["near"]["conditions"]["deterioration"]["level"] == "watch"
+    for name, has_findings in ("calm", False), ("near", False), ("failing", True):
+        assert site.tiles()[name]["has_findings"] == has_findings
+        question = asked(site, "known", subject=name, condition="deterioration", reason="COPD")
+        assert ("stops every deterioration page" in question) != has_findings
+    assert "stops every" in asked(site, "admissions", subject="new", known=["deterioration"])
+
+
+def test_only_a_namesake_who_has_left_may_be_the_same_person(site, name):
+    form = {"subject": name, "returning": False}
+    assert "may_return" not in site.post("admissions", **form).json()
+    site.do("discharges", subject=name)
+    assert site.post("admissions", **form).json()["may_return"]
 
 
 def test_a_marker_can_be_removed_once(site, name):

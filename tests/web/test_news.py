@@ -73,6 +73,7 @@ CASES = [
     ([("readings", {"values": {"hr": 90}})], CORRECTION, None),
     ([("readings", {"values": {"urine": 40}})], ("readings", {"values": {"urine": 40}}), "40 mL"),
     ([DOSE], DOSE, "Ben entered antibiotic given"),
+    ([DOSE], ("readings", DOSE[1] | {"time": START + 40 * HOUR}), "Ben entered antibiotic given"),
     ([COMFORT], COMFORT, None),
     ([COMFORT, NO_COMFORT], COMFORT, "Ben entered comfort care no"),
     ([("details", {"weight_kg": 72})], ("details", {"weight_kg": 75}), "Ben set weight to 72"),
@@ -81,7 +82,7 @@ CASES = [
     ([("markers", {"label": "fluids"})], ("markers", {"label": "fluids"}), "Ben added the marker"),
     ([("markers/remove", TURNED)], ("markers/remove", TURNED), None),
     ([("moves", {"bed": "theatre"})], ("discharges", {}), "Ben set bed to theatre"),
-    ([(ANSWER, {})], ("discharges", {}), None),
+    ([(ANSWER, {})], ("discharges", {}), "which is acknowledged"),
     ([("discharges", {})], ("discharges", {}), None),
 ]  # fmt: skip
 
@@ -90,7 +91,9 @@ CASES = [
 def test_an_action_asks_only_about_what_it_would_undo(site, name, meanwhile, action, asked):
     send, form = opened(site, name, action[0]), action[1]
     for path, body in meanwhile:
-        assert opened(site, name, path)("Ben", **body) == []
+        bens = opened(site, name, path)
+        if questions := bens("Ben", **body):
+            assert bens("Ben", confirmed=questions, **body) == []
     before = site.get("stay", subject=name)["version"]
     questions = send(**form)
     if asked is None:

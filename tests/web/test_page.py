@@ -188,8 +188,8 @@ def test_the_other_actions_reach_the_journal_at_the_browsers_local_time(site, si
         ("Details", {"Weight": "70"}, "Save"),
         ("Add marker", {"What happened": "fluids given", "Time": local}, "Add marker anyway"),
         ("Void a span", {"From": local, "To": local, "Reason": "wrong patient"}, "Void"),
-        ("Mark as known", {"Reason": "treated"}, "Mark as known"),
-        ("Discharge", {}, "Discharge"),
+        ("Mark as known", {"Reason": "treated"}, "Mark as known anyway"),
+        ("Discharge", {}, "Discharge anyway"),
     ]:
         page.get_by_role("button", name=opens).first.click()
         for label, text in fields.items():

@@ -183,7 +183,10 @@ def test_a_limited_user_is_asked_about_a_new_unit_and_told_of_no_other(ward):
 
     assert "SIUC is not a unit in use (yours: MICU)" in asked("SIUC")
     assert "SICU" not in asked("SIUC")
-    assert asked("SICU") == "This takes mine out of your units, so you will no longer see them."
+    assert asked("SICU").splitlines() == [
+        "This takes mine out of your units, so you will no longer see them.",
+        "You cannot see the beds of SICU. Check that bed 4 is free.",
+    ]
     taken = ward.post("admissions", "ann", subject="secret-sicu", unit="MICU", returning=False)
     assert ("record number" in taken.text, "SICU" in taken.text) == (True, False)
 

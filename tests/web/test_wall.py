@@ -120,7 +120,8 @@ def test_two_nurses_with_forms_open_at_once(site, sign_in):
 
     press(bob, "Admit again")
     bob.get_by_role("dialog").get_by_label("AKI", exact=True).check()
-    submit(bob, "Admit")
+    press(bob, "Admit", bob.get_by_role("dialog"))
+    submit(bob, "Admit anyway")  # The last stay's bed is taken.
     expect(region(bob, "AKI")).to_contain_text("Known, and not paging")
     bob.get_by_role("link", name="Discharged").click()
     bob.get_by_role("link", name="shared").click()

@@ -34,7 +34,7 @@ from stream_ee.web.access import Responder, Session
 from stream_ee.web.deeds import deed
 from stream_ee.web.namesakes import check_identity
 from stream_ee.web.news import News, about_subject, news_of
-from stream_ee.web.paging_effects import about_paging
+from stream_ee.web.paging_effects import about_known, about_open_pages, about_paging
 from stream_ee.web.views.forms import (
     AdmissionForm,
     DetailsForm,
@@ -75,6 +75,8 @@ async def enter_reading(caller: Responder, form: ReadingForm) -> None:
         asked += about_paging(caller, reading) if form.was else questions.about_date(reading.time)
         asked += questions.about_gap(charted, reading.time, profile.longest_gap)
         asked += questions.about_values(profile, charted, reading, form.was)
+        asked += questions.about_pressures(profile, charted, reading)
+        asked += questions.about_rates(profile, charted, reading)
         if form.seen is None:
             asked += questions.about_corrected(profile, charted, reading, form.was)
     await _store(caller, form, reading, asked)
@@ -111,6 +113,7 @@ async def admit(caller: Responder, form: AdmissionForm) -> None:
         questions.about_bed(backend.subjects(), name, admission.bed, admission.unit),
         await questions.about_unit(caller, admission.unit),
         questions.about_date(time),
+        about_known(caller, name, admission.known),
     )
 
 
@@ -134,7 +137,7 @@ async def change_details(caller: Responder, form: DetailsForm) -> None:
         update.model_copy(update={"cleared": cleared, **place}),
         questions.about_details(span, form.was if form.seen is None else {}),
         questions.about_bed(caller.backend.subjects(), form.subject, bed if moves else None, unit),
-        questions.about_leaving(form.subject, unit, caller.user.units),
+        questions.about_leaving(form.subject, bed, unit, caller.user.units),
         await questions.about_unit(caller, update.unit),
     )
 
@@ -160,7 +163,9 @@ async def discharge(caller: Responder, form: TimedForm) -> None:
             f"The stay has a reading or an admission at {iso(chart.newest)}, after that time. "
             "Choose a later time, or void the readings that do not belong to it."
         )
-    await _store(caller, form, Discharge(subject=form.subject, time=time))
+    pages = list(about_open_pages(caller, form.subject))
+    await caller.audit("listed", [form.subject] if pages else [])
+    await _store(caller, form, Discharge(subject=form.subject, time=time), pages)
 
 
 @router.post("/markers", status_code=204)
@@ -214,7 +219,9 @@ async def void(caller: Responder, form: VoidForm) -> None:
 async def mark_known(caller: Responder, form: KnownForm) -> None:
     """For this stay a condition is known or does not apply. It stays visible and does not page."""
     await _open_stay(caller, form)
-    await _store(caller, form, MarkKnown(**form.model_dump(include=set(MarkKnown.model_fields))))
+    mark = MarkKnown(**form.model_dump(include=set(MarkKnown.model_fields)))
+    marked = [mark.condition] if mark.known else []
+    await _store(caller, form, mark, about_known(caller, form.subject, marked))
 
 
 async def _store(caller: Session, form: Form, event: Event, *slips: Iterable[str]) -> None:

@@ -60,13 +60,30 @@ export const snooze = (alert) =>
       answer(alert, { note, snooze_minutes: +minutes, confirmed }),
   });
 
-export const markKnown = ({ subject, stay, version }, condition, known) =>
+/** @param {Tile} tile */
+function effectOfMark({ subject, has_findings }, condition) {
+  if (condition !== "deterioration")
+    return h("p.note", "For the rest of this stay it stays visible and pages nobody.");
+  if (has_findings)
+    return h(
+      "p",
+      "This covers only the present findings. A new finding ends the mark, and can page.",
+    );
+  return h(
+    "p",
+    h("b", `Nobody will be paged for any deterioration of ${subject} for the rest of this stay. `),
+    "That includes critical values, since there is no confirmed finding now for the mark to cover.",
+  );
+}
+
+export const markKnown = ({ subject, stay, version }, tile, condition, known) =>
   ask({
     title: `${known ? "Mark" : "Unmark"} ${conditionLabel(condition)} as known for ${subject}`,
-    about: known
-      ? "For the rest of this stay it stays visible and pages nobody."
-      : "It will page again.",
-    fields: field("Reason", "reason", { required: true, maxlength: 1000 }),
+    about: !known && "It will page again.",
+    fields: [
+      known && effectOfMark(tile, condition),
+      field("Reason", "reason", { required: true, maxlength: 1000 }),
+    ],
     verb: known ? "Mark as known" : "Page again",
     done: `${conditionLabel(condition)} ${known ? "is marked as known" : "will page again"}.`,
     send: ({ reason }, confirmed) =>
@@ -110,7 +127,7 @@ const namesakeFields = () =>
 
 const idOf = (subject, record) => (record ? `${subject} (${record})` : subject);
 
-/** @param {Stay} [left] The stay of a subject who has come back. */
+/** @param {Stay} [left] The last stay of a subject who has come back. */
 export function admit(left) {
   const namesake = namesakeFields();
   function showId({ currentTarget, target }) {
@@ -127,7 +144,9 @@ export function admit(left) {
   }
   ask({
     title: left ? `Admit ${left.subject} again` : "Admit a subject",
-    about: left && "This is for the same person. Admit another of this name from the ward.",
+    about:
+      left &&
+      "Check the bed, unit and details, which are from the last stay. Admit another person of this name from the ward.",
     fields: [
       h(
         "div.identity",
@@ -139,12 +158,20 @@ export function admit(left) {
         }),
         namesake,
       ),
-      h("div.columns", field("Bed", "bed"), unitField(usualUnit())),
-      details(),
+      h(
+        "div.columns",
+        field("Bed", "bed", { value: left?.bed }),
+        unitField(left ? left.unit : usualUnit()),
+      ),
+      details(left),
       h(
         "fieldset",
         h("legend.note", "Already known, so it must not page"),
         conditionNames().map((name) => tick(conditionLabel(name), `known:${name}`)),
+        h(
+          "p.note",
+          "A tick on Deterioration stops every deterioration page for the whole stay, critical values included.",
+        ),
       ),
       timeField(NOW, "time"),
     ],
@@ -169,7 +196,8 @@ export function admit(left) {
       } catch (error) {
         if (!left && error.status === 409 && !error.questions.length) {
           namesake.hidden = false;
-          namesake.querySelector(".tick").hidden = live.tiles.has(subject);
+          namesake.querySelector(".tick").hidden = !error.mayReturn;
+          namesake.querySelector("[name=same]").checked = false;
           namesake.querySelector("input").focus();
         }
         throw error;

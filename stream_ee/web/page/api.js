@@ -6,9 +6,10 @@ const PATIENCE_MS = 60_000;
 
 export class Refused extends Error {
   /** With `questions`, the action goes through once a person has confirmed them. */
-  constructor(text, questions = [], status = null) {
+  constructor(text, { questions = [], may_return = false } = {}, status = null) {
     super(text);
     this.questions = questions;
+    this.mayReturn = may_return;
     this.status = status;
   }
 }
@@ -26,10 +27,10 @@ export async function request(path, query = {}, options = {}) {
   if (response.status === 401) endSession("lapsed");
   await whileSignedIn();
   if (response.ok) return response;
-  const { detail, questions } = await response.json().catch(() => ({}));
+  const { detail, ...more } = await response.json().catch(() => ({}));
   throw new Refused(
     detail ?? `The server failed (error ${response.status}).`,
-    questions,
+    more,
     response.status,
   );
 }

@@ -1,7 +1,7 @@
 // The parts of a subject's page that are drawn from its stay.
 
 import { addMarker, admit, discharge, editDetails, moveBed } from "./actions.js";
-import { download, explain } from "./api.js";
+import { download, explain, get } from "./api.js";
 import { circleFigure } from "./circle.js";
 import { startComfortCare } from "./comfort.js";
 import { showsKdigo } from "./conditions.js";
@@ -68,6 +68,8 @@ export function buttons(course, tile) {
     download("stay.csv", { subject, stay }, `${subject}-stay-${stay}.csv`).catch((error) =>
       toast(explain(error)),
     );
+  // The stay on the screen may not be the last.
+  const admitAgain = () => get("stay", { subject }).then(admit, (error) => toast(explain(error)));
   const open = {
     "Enter reading": enterReading,
     ...(treatmentNames().length > 0 && { Treatment: treat }),
@@ -83,10 +85,7 @@ export function buttons(course, tile) {
     canAct() &&
       tile &&
       Object.entries(open).map(([text, action]) => button(text, () => action(course))),
-    canAct() &&
-      course.discharged &&
-      !live.tiles.has(subject) &&
-      button("Admit again", () => admit(course)),
+    canAct() && course.discharged && !live.tiles.has(subject) && button("Admit again", admitAgain),
     course.time && button("Download CSV", save),
   );
 }

@@ -71,10 +71,14 @@ export function verdictCard(course, tile, condition) {
       alert && answering(alert),
       tile?.stay &&
         canAct() &&
-        button(known ? "Page again" : "Mark as known", () => markKnown(course, condition, !known), {
-          class: "slight",
-          "data-key": "known",
-        }),
+        button(
+          known ? "Page again" : "Mark as known",
+          () => markKnown(course, tile, condition, !known),
+          {
+            class: "slight",
+            "data-key": "known",
+          },
+        ),
     ),
   );
 }

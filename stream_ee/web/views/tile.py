@@ -71,6 +71,7 @@ class Tile(AssessmentView):
     )
     alerts: list[AlertView] = Field(description="Those that are open.")
     known: dict[Condition, KnownView]
+    has_findings: bool = Field(description="If so, marking deterioration known covers only those.")
 
 
 def tile(
@@ -122,6 +123,7 @@ def tile(
             for condition in alerting
             if condition not in hidden and (alert := backend.open_alert(subject.name, condition))
         ],
+        has_findings="deterioration" not in hidden and bool(subject.findings(backend.pipeline)),
         known={
             c: KnownView(reason=k.reason, by=k.by, findings=k.findings, at=k.at)
             for c, k in subject.state.known.items()
