@@ -19,6 +19,7 @@ TOPICS = (
     "engine",
     "store",
     "daemon",
+    "delivery",
     "fhir",
     "fhir_posts",
     "hl7",
@@ -44,7 +45,8 @@ def hardware() -> str:
 def main() -> None:
     if not (source := os.environ.get("STREAM_EE_DATA")):
         sys.exit("The benchmarks run on real recordings: set STREAM_EE_DATA (docs/data.md).")
-    print(f"{hardware()}\n\n| work | measured | target | met | from |\n|---|---|---|---|---|")
+    print(f"{hardware()}\n\n| work | measured | last release | target | met | from |")
+    print("|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch)
         for name in SETS:
@@ -53,8 +55,9 @@ def main() -> None:
         for topic in sys.argv[1:] or TOPICS:
             for figure in importlib.import_module(f"benchmarks.{topic}").measure(data):
                 unit = figure.unit if figure.unit == "×" else f" {figure.unit}"
+                before = "" if figure.before is None else f"{figure.before:,g}{unit}"
                 print(
-                    f"| {figure.work} | {float(f'{figure.value:.3g}'):,g}{unit} "
+                    f"| {figure.work} | {float(f'{figure.value:.3g}'):,g}{unit} | {before} "
                     f"| {'≤' if figure.at_most else '≥'} {figure.target:,g}{unit} "
                     f"| {'yes' if figure.met else '**no**'} | {figure.detail} |",
                     flush=True,

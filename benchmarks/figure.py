@@ -1,4 +1,4 @@
-"""One measured figure beside its target."""
+"""One measured figure beside its target and its baseline."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ class Figure(NamedTuple):
     at_most: bool = False
     detail: str = ""
     """The raw measurements behind the value."""
+    before: float | None = None
+    """The last release's value, on a machine like the one in docs/performance.md."""
 
     @property
     def met(self) -> bool:
