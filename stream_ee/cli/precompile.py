@@ -8,8 +8,10 @@ import numpy as np
 from stream_ee.clinical.kdigo import kdigo_rows
 from stream_ee.clinical.profile import load_profile
 from stream_ee.clinical.stay import Demographics, Measurements, Stay
+from stream_ee.engine.engine import warm_up
 from stream_ee.features.rows import feature_rows
 from stream_ee.features.slots import ee_rows, slot_table
+from stream_ee.models.pipeline import load_pipeline
 from stream_ee.web.views import series
 
 
@@ -22,6 +24,7 @@ def precompile() -> None:
     kdigo_rows(profile, stay, times)
     ee_rows(profile, slot_table(profile, stay))
     series.warm_up()
+    warm_up(load_pipeline(load_profile("human")))
 
 
 if __name__ == "__main__":

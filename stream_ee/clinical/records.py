@@ -36,8 +36,7 @@ class Records(Protocol[_Record_co]):
 
 @cache
 def dtype_of(kind: type) -> np.dtype[Any]:
-    types = {int: np.int64, float: np.float64, bool: np.bool_}
-    named = [(field.name, types[cast(type, field.type)]) for field in fields(kind)]
+    named = [(field.name, field.type) for field in fields(kind)]
     return np.dtype((np.record, np.dtype(named, align=True)))
 
 

@@ -1,3 +1,4 @@
+import json
 import pickle
 import subprocess
 import sys
@@ -6,6 +7,9 @@ import numpy as np
 import pytest
 import xgboost
 
+from stream_ee.clinical.profile import load_profile
+from stream_ee.models.forest import forest_of
+from stream_ee.models.pipeline import load_pipeline
 from stream_ee.models.trees import Trees
 
 
@@ -18,7 +22,7 @@ def rows():
 @pytest.fixture(scope="module")
 def booster(rows):
     data = xgboost.DMatrix(rows, np.nansum(rows, axis=1) > 0)
-    return xgboost.train({"objective": "binary:logistic", "nthread": 1}, data, 8)
+    return xgboost.train({"objective": "binary:logistic", "base_score": 0.5}, data, 8)
 
 
 @pytest.mark.parametrize("which", [slice(None), slice(1), slice(None, None, -3)])
@@ -27,6 +31,56 @@ def test_predictions_are_exactly_those_of_xgboosts_python_package(booster, rows,
     assert np.array_equal(trees.log_odds(rows[which]), booster.predict(data, output_margin=True))
     shares = booster.predict(data, pred_contribs=True)[:, :-1]
     assert np.array_equal(trees.contributions(rows[which]), shares)
+
+
+@pytest.mark.parametrize("species", ["human", "swine"])
+@pytest.mark.parametrize("condition", ["sepsis", "aki"])
+def test_shipped_trees_agree_with_xgboost_at_their_own_thresholds_and_in_repeated_rows(
+    species, condition
+):
+    trees, random = (
+        load_pipeline(load_profile(species)).models[condition][0],
+        np.random.default_rng(0),
+    )
+    booster = trees.booster
+    choices = [[np.nan, -1e9, 1e9] for _ in range(booster.num_features())]
+    for tree in json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
+        "trees"
+    ]:
+        for feature, threshold in zip(tree["split_indices"], tree["split_conditions"], strict=True):
+            choices[feature].append(threshold)
+    rows = np.array([random.choice(each, 300) for each in choices]).T
+    rows = rows.repeat(3, 0)
+    rows[2::3, :3] = np.nan
+    expected = booster.inplace_predict(rows, predict_type="margin")
+    assert np.array_equal(trees.log_odds(rows), expected)
+
+
+def test_trees_that_start_from_another_risk_or_never_split_agree_with_xgboost(rows):
+    data = xgboost.DMatrix(rows, rows[:, 0] > 1)
+    for least_gain in 0, 1e9:
+        booster = xgboost.train({"objective": "binary:logistic", "gamma": least_gain}, data, 3)
+        expected = booster.predict(data, output_margin=True)
+        assert Trees(booster).log_odds(rows) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"left_children": 0, "right_children": 1},
+        {"left_children": 10**6, "right_children": 10**6 + 1},
+        {"right_children": 1},
+        {"split_indices": 5},
+        {"split_indices": -1},
+        {"split_type": 1},
+    ],
+)
+def test_a_tree_that_cannot_be_walked_is_refused(booster, damage):
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    for key, value in damage.items():
+        learner["gradient_booster"]["model"]["trees"][0][key][0] = value
+    with pytest.raises(ValueError, match="tree"):
+        forest_of(learner)
 
 
 def test_no_rows_give_no_predictions(booster, rows):
