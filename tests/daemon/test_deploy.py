@@ -141,7 +141,7 @@ def test_check_reaches_the_broker_sends_a_test_and_says_what_is_wrong(secure, ch
     assert wrong.returncode == 1
     assert "Not authorized" in wrong.stdout
     assert "HTTP 401" in wrong.stdout
-    assert "certificate verify failed" in check(**right | {"broker_ca": ""}).stdout
+    assert "certificate is not trusted" in check(**right | {"broker_ca": ""}).stdout
 
 
 def test_a_client_certificate_takes_the_place_of_a_password(secure, authority, check):
