@@ -409,7 +409,10 @@ class Engine:
 
 
 def warm_up(pipeline: Pipeline) -> None:
-    """Compile the feature step, late readings' path included, before a real reading waits on it."""
+    """Compile what a reading, a late one and an alert need, before a real one waits on it."""
+    for predictor, spec in pipeline.models.values():
+        predictor.contributions(row := np.zeros((1, len(spec.features))))
+        predictor.log_odds(row)
     values, slot = dict.fromkeys(pipeline.profile.channels, 1.0), pipeline.profile.slot
     readings = (Reading(subject="-", time=n * slot, values=values) for n in (0, *range(2, 9), 1))
     ended = Marker(subject="-", time=5 * slot, label="baseline end")

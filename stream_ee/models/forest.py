@@ -31,15 +31,19 @@ class Node:
 class Forest(NamedTuple):
     nodes: Records[Node]
     roots: NDArray[np.uint32]
+    cover: NDArray[np.float64]
+    """How much of the training data reached each node."""
     depth: int
     width: int
     base: float
 
     def log_odds(self, features: NDArray[Any]) -> NDArray[np.float64]:
+        return _walk(self.nodes, self.roots, self.depth, self.base, self.rows(features))
+
+    def rows(self, features: NDArray[Any]) -> NDArray[np.float32]:
         if features.shape[1:] != (self.width,):
             raise ValueError(f"shape mismatch: {self.width} features are needed")
-        rows = np.ascontiguousarray(features, np.float32)
-        return _walk(self.nodes, self.roots, self.depth, self.base, rows)
+        return np.ascontiguousarray(features, np.float32)
 
 
 def forest_of(learner: dict[str, Any]) -> Forest:
@@ -68,7 +72,24 @@ def forest_of(learner: dict[str, Any]) -> Forest:
     while len(level := nodes["left"][level[~is_leaf[level]]]):
         depth, level = depth + 1, np.union1d(level, level + 1)
     share = np.float32(settings["base_score"].strip("[]"))
-    return Forest(nodes, roots.astype(np.uint32), depth, width, -float(np.log(1 / share - 1)))
+    base = -float(np.log(1 / share - 1))
+    return Forest(nodes, roots.astype(np.uint32), of_each_node("sum_hessian"), depth, width, base)
+
+
+@compiled()
+def lay_out(values: NDArray[np.float32], row: NDArray[np.float32]) -> bool:
+    """Write `values` in `row` as `Node.column` wants them, and say whether that changed it."""
+    has_changed = False
+    for column, value in enumerate(values):
+        low, high = (value, value) if value == value else (_BELOW, _ABOVE)
+        has_changed |= (low != row[column]) | (high != row[len(values) + column])
+        row[column], row[len(values) + column] = low, high
+    return has_changed
+
+
+@compiled()
+def next_node(node: Node, row: NDArray[np.float32]) -> np.uint32:
+    return np.uint32(node.left + (row[node.column] >= node.threshold))
 
 
 @compiled(makes_arrays=True, nogil=True)
@@ -80,27 +101,18 @@ def _walk(
     rows: NDArray[np.float32],
 ) -> NDArray[np.float64]:
     """It takes one step in every tree at a time, as a processor can overlap those."""
-    count, width = rows.shape
-    out, row, at = np.empty(count), np.empty(2 * width, np.float32), np.empty_like(roots)
-    for i in range(count):
+    out, at = np.empty(len(rows)), np.empty_like(roots)
+    row, total = np.full(2 * rows.shape[1], np.nan, np.float32), np.float32(base)
+    for i in range(len(rows)):
         # In a fast feed, most rows have the same medians as the row before.
-        is_new = i == 0
-        for column in range(width):
-            value = rows[i, column]
-            low, high = (value, value) if value == value else (_BELOW, _ABOVE)
-            is_new |= low != row[column] or high != row[width + column]
-            row[column], row[width + column] = low, high
-        if not is_new:
-            out[i] = out[i - 1]
-            continue
-        for tree in range(len(at)):
-            at[tree] = roots[tree]
-        for _ in range(depth):
+        if lay_out(rows[i], row):
             for tree in range(len(at)):
-                node = nodes[at[tree]]
-                at[tree] = node.left + (row[node.column] >= node.threshold)
-        total = np.float32(base)
-        for tree in range(len(at)):
-            total += nodes[at[tree]].value
+                at[tree] = roots[tree]
+            for _ in range(depth):
+                for tree in range(len(at)):
+                    at[tree] = next_node(nodes[at[tree]], row)
+            total = np.float32(base)
+            for tree in range(len(at)):
+                total += nodes[at[tree]].value
         out[i] = total
     return out

@@ -1,12 +1,14 @@
 """Gradient-boosted trees, stored as XGBoost's UBJSON."""
 
 import json
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_ee.models.forest import forest_of
+from stream_ee.models.shapley import Shapley
 
 if TYPE_CHECKING:
     import xgboost
@@ -19,8 +21,7 @@ class Trees:
         self._model = model if isinstance(model, bytes) else bytes(model.save_raw("ubj"))
         if not self._model:
             raise ValueError("the model is empty")  # XGBoost would abort the process.
-        self._booster = self.booster
-        self._forest = forest_of(json.loads(self._booster.save_raw("json"))["learner"])
+        self._forest = forest_of(json.loads(self.booster.save_raw("json"))["learner"])
 
     def __reduce__(self) -> tuple[type[Self], tuple[bytes]]:
         return type(self), (self._model,)
@@ -36,11 +37,11 @@ class Trees:
         return self._forest.log_odds(features)
 
     def contributions(self, features: NDArray[Any]) -> NDArray[np.float64]:
-        """Exact Shapley values (Lundberg et al., Nature Machine Intelligence 2:56, 2020)."""
-        import xgboost
+        return self._shapley.of(features)
 
-        rows = xgboost.DMatrix(np.ascontiguousarray(features, np.float32), nthread=1)
-        return self._booster.predict(rows, pred_contribs=True)[:, :-1].astype(np.float64)
+    @cached_property
+    def _shapley(self) -> Shapley:
+        return Shapley(self._forest)
 
     def to_bytes(self) -> bytes:
         return self._model

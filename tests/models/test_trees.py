@@ -26,11 +26,11 @@ def booster(rows):
 
 
 @pytest.mark.parametrize("which", [slice(None), slice(1), slice(None, None, -3)])
-def test_predictions_are_exactly_those_of_xgboosts_python_package(booster, rows, which):
+def test_predictions_are_those_of_xgboosts_python_package(booster, rows, which):
     trees, data = Trees(booster), xgboost.DMatrix(rows[which])
     assert np.array_equal(trees.log_odds(rows[which]), booster.predict(data, output_margin=True))
     shares = booster.predict(data, pred_contribs=True)[:, :-1]
-    assert np.array_equal(trees.contributions(rows[which]), shares)
+    assert trees.contributions(rows[which]) == pytest.approx(shares, abs=1e-6)
 
 
 @pytest.mark.parametrize("species", ["human", "swine"])
@@ -54,6 +54,8 @@ def test_shipped_trees_agree_with_xgboost_at_their_own_thresholds_and_in_repeate
     rows[2::3, :3] = np.nan
     expected = booster.inplace_predict(rows, predict_type="margin")
     assert np.array_equal(trees.log_odds(rows), expected)
+    shares = booster.predict(xgboost.DMatrix(rows[:30]), pred_contribs=True)[:, :-1]
+    assert trees.contributions(rows[:30]) == pytest.approx(shares, abs=1e-5)
 
 
 def test_trees_that_start_from_another_risk_or_never_split_agree_with_xgboost(rows):
@@ -62,6 +64,8 @@ def test_trees_that_start_from_another_risk_or_never_split_agree_with_xgboost(ro
         booster = xgboost.train({"objective": "binary:logistic", "gamma": least_gain}, data, 3)
         expected = booster.predict(data, output_margin=True)
         assert Trees(booster).log_odds(rows) == pytest.approx(expected, abs=1e-6)
+        shares = booster.predict(data, pred_contribs=True)[:, :-1]
+        assert Trees(booster).contributions(rows) == pytest.approx(shares, abs=1e-6)
 
 
 @pytest.mark.parametrize(
