@@ -68,6 +68,8 @@ class Incomplete:
     """On the daemon's uptime clock."""
     time: Millis
     measured: list[str]
+    has_paged: bool = False
+    """One part has paged for deterioration already. That page stands for the whole reading."""
 
 
 @dataclass(slots=True)

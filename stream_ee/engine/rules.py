@@ -80,17 +80,32 @@ class ClinicalRules:
             *(waiting.measured if waiting else ()),
             *self._recovery.measured(subject, event),
         ]
+        has_paged = bool(waiting and waiting.has_paged)
         if part:
+            if not (has_paged or corrects):
+                has_paged = self._page_at_once(subject, latest, entry, measured)
             until = self._uptime.time(entry.arrived) + split_readings.WAIT
             time = waiting.time if waiting else latest.time
-            state.incomplete = Incomplete(until, time, sorted(set(measured)))
+            state.incomplete = Incomplete(until, time, sorted(set(measured)), has_paged)
         else:
-            self._assess_all(subject, entry, measured)
+            self._assess_all(subject, entry, measured, has_paged)
+
+    def _page_at_once(
+        self, subject: Subject, latest: Assessment, entry: Entry, measured: Collection[str]
+    ) -> bool:
+        """Judge deterioration on part of a reading, if it cannot wait. Says whether that paged."""
+        event, before = entry.event, len(self._alerts.changes)
+        if latest.deterioration_level == "alert" and isinstance(event, Reading):
+            reasons = [] if event.backfill else self._reasons(subject.view, "deterioration")
+            if split_readings.cannot_wait(self._profile, subject.state, reasons, measured):
+                self._assess(subject, "deterioration", latest, entry, measured)
+        return len(self._alerts.changes) > before
 
     def complete(self, subject: Subject, entry: Entry) -> None:
         """Run the rules on a reading whose other parts they were waiting for."""
         waiting, subject.state.incomplete = subject.state.incomplete, None
-        self._assess_all(subject, entry, waiting.measured if waiting else ())
+        if waiting:
+            self._assess_all(subject, entry, waiting.measured, waiting.has_paged)
 
     def end_undeclared(self, subject: Subject, entry: Entry) -> bool:
         """Drop the conditions that have left the profile, and say whether the subject had any."""
@@ -186,11 +201,26 @@ class ClinicalRules:
             first = (memory.revised or alert.evidence).risk
             forget_slips(memory, findings, max(latest.risk(condition) or 0, first or 0))
 
-    def _assess_all(self, subject: Subject, entry: Entry, measured: Collection[str]) -> None:
+    def _assess_all(
+        self, subject: Subject, entry: Entry, measured: Collection[str], has_paged: bool
+    ) -> None:
         if latest := subject.latest:
             for condition in self._profile.labels:
-                if condition in subject.state.memory or latest.level(condition) == "alert":
+                is_open = condition in subject.state.memory
+                if has_paged and is_open and condition == "deterioration":
+                    self._add_the_rest(subject, latest)
+                elif is_open or latest.level(condition) == "alert":
                     self._assess(subject, condition, latest, entry, measured)
+
+    def _add_the_rest(self, subject: Subject, latest: Assessment) -> None:
+        """After one part has paged, the alert takes in the whole reading with no second page."""
+        condition = "deterioration"
+        alert, memory = self._alerts.open[subject.name, condition], subject.state.memory[condition]
+        if latest.level(condition) == "alert":
+            reasons = self._reasons(subject.view, condition)
+            worsened(memory, self._profile, condition, latest, findings_of(reasons))
+            self._alerts.update(alert, subject, self._remember(subject, condition, latest, reasons))
+            self._alerts.note(alert)
 
     def _assess(
         self,
