@@ -28,9 +28,10 @@ from tests.processes import STREAM_EE, Daemon, until
 
 def measure(data: Path) -> Iterator[Figure]:
     yield _help()
-    yield _alone(data)
-    yield _throughput(data, 1000)
-    yield _throughput(data, 10_000)
+    yield _alone(data, 200)._replace(before=5.5)
+    yield _alone(data, 2000)
+    yield _throughput(data, 1000)._replace(before=0.215)
+    yield _throughput(data, 10_000)._replace(before=0.155)
     yield _page_during_a_backlog(data)
     yield _restart(data)
     yield _memory(data)
@@ -78,10 +79,12 @@ def _throughput(data: Path, subjects: int) -> Figure:
     return Figure(work, ours / theirs, 0.35, detail=detail)
 
 
-def _alone(data: Path) -> Figure:
+def _alone(data: Path, subjects: int) -> Figure:
     """Both hear the same readings at the same time, each in a process of its own."""
-    feed = list(readings(data, 200, 15, now(), HOUR))
+    history = readings(data, subjects, 15, now(), HOUR)
     with ward() as (broker, daemon, _):
+        _preload(daemon, islice(history, 15 * subjects - 3000))
+        feed = list(history)
         bare = (broker.port, str(broker.folder / "bare.sqlite"))
         consume(*bare, 0)
         daemon.start()
@@ -94,8 +97,9 @@ def _alone(data: Path) -> Figure:
             after = [sum(each.cpu_times()[:2]) for each in processes]
             it.kill()
     ours, theirs = np.subtract(after, before) * 1000 / len(feed[500:])
-    work = "CPU for a reading that comes alone, at 100 a second, beside a bare consumer's"
-    return Figure(work, ours / theirs, 2, "×", True, f"{ours:.2f} and {theirs:.2f} ms", 5.5)
+    work = f"CPU for a lone reading, with {subjects:,} subjects, beside a bare consumer's"
+    detail = f"{ours:.2f} and {theirs:.2f} ms, at 100 readings a second"
+    return Figure(work, ours / theirs, 2, at_most=True, detail=detail)
 
 
 def _page_during_a_backlog(data: Path) -> Figure:
