@@ -20,12 +20,14 @@ def scoring_of(settings: Settings, pipeline: Pipeline) -> dict[str, str]:
 
 
 def digest_of(settings: Settings) -> str:
-    """Of what decides who is paged, and when. It may be changed one worker at a time."""
+    """Of what may be changed one worker at a time: who is paged and when, and the shards."""
     routes = [
         (each.name, each.conditions, each.units, each.only_escalated)
         for each in settings.destinations
     ]
-    return _digest(repr((settings.timing, settings.retention, sorted(routes))))
+    return _digest(
+        repr((settings.timing, settings.retention, sorted(routes), *sorted(settings.shards)))
+    )
 
 
 def check_alike(scoring: Mapping[str, str], running: Iterable[WorkerStatus]) -> None:

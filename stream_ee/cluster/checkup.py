@@ -1,4 +1,4 @@
-"""For `stream-ee check`: tries each NATS server, and changes nothing on them."""
+"""For `stream-ee check`: tries each NATS server and each other shard, and changes nothing."""
 
 import asyncio
 from contextlib import suppress
@@ -12,10 +12,12 @@ from stream_ee.cluster.address import (
     in_plain_words,
     version_warning,
 )
+from stream_ee.cluster.calls import Calls, ShardError
 from stream_ee.cluster.connection import JetStream
 from stream_ee.cluster.device_queue import subjects_under
 from stream_ee.cluster.leases import LeaseBucket
 from stream_ee.cluster.roster import find_workers
+from stream_ee.cluster.shard_backend import USER
 from stream_ee.daemon.checkup import CheckResult
 from stream_ee.daemon.settings import Settings
 
@@ -23,9 +25,24 @@ _SECONDS = 5
 
 
 async def check_cluster(settings: Settings) -> list[CheckResult]:
-    subjects_under(settings.prefix)
+    for prefix in settings.prefix, *settings.shards:
+        subjects_under(prefix)
     addresses = NatsAddress(settings).one_by_one()
-    return await asyncio.gather(*(_check(each, settings.prefix) for each in addresses))
+    results = await asyncio.gather(*(_check(each, settings.prefix) for each in addresses))
+    others = [each for each in settings.shards if each != settings.prefix]
+    if others and not all(fault for _, fault in results):
+        async with JetStream.at(NatsAddress(settings), settings.prefix) as jetstream:
+            calls = Calls(jetstream, settings.prefix, settings.shards)
+            results += await asyncio.gather(*(_check_shard(calls, each) for each in others))
+    return results
+
+
+async def _check_shard(calls: Calls, shard: str) -> CheckResult:
+    try:
+        await calls.ask(shard, USER, b"")
+    except ShardError as error:
+        return CheckResult(f"shard {shard}", str(error))
+    return CheckResult(f"shard {shard}")
 
 
 async def _check(address: NatsAddress, prefix: str) -> CheckResult:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Self, TypeVar
 
 from nats.aio.client import Client
@@ -30,6 +31,11 @@ _NOT_CLUSTERED = 10074
 """JetStream's error code for asking a lone server for several copies."""
 
 
+def as_name(prefix: str) -> str:
+    """With only the characters that a stream's name may have. No two prefixes give the same."""
+    return re.sub(r"[^A-Za-z0-9-]", lambda found: f"_{ord(found[0]):x}_", prefix)
+
+
 class JetStream:
     """One cluster's streams and buckets. Clusters with other prefixes can share the servers.
 
@@ -39,7 +45,7 @@ class JetStream:
     """
 
     def __init__(self, prefix: str) -> None:
-        self._prefix = re.sub(r"[^A-Za-z0-9-]", lambda found: f"_{ord(found[0]):x}_", prefix)
+        self._prefix = as_name(prefix)
         self.clients: dict[NatsAddress, Client] = {}
         """The latest connection to each server."""
         self.server: NatsAddress
@@ -52,7 +58,7 @@ class JetStream:
         """The latest thing that went wrong."""
         self._logged_at = -float("inf")
         self._failed, self._connected = asyncio.Event(), asyncio.Event()
-        self._listeners: dict[str, Callable[[Msg], Awaitable[None]]] = {}
+        self._listeners: dict[str, Callable[[Client], Awaitable[object]]] = {}
 
     @classmethod
     @asynccontextmanager
@@ -84,10 +90,22 @@ class JetStream:
 
     async def listen(self, subject: str, hear: Callable[[Msg], Awaitable[None]]) -> None:
         """A message is heard once through each server."""
-        self._listeners[subject] = hear
+        await self._subscribe(subject, lambda client: client.subscribe(subject, cb=hear))
+
+    async def serve(self, subject: str, hear: Callable[[Client, Msg], Awaitable[None]]) -> None:
+        """A message is heard once, by one of the workers that serve its subject.
+
+        Answer through the connection that it came by. Another server may not know the inbox yet.
+        """
+        await self._subscribe(
+            subject, lambda client: client.subscribe(subject, "workers", partial(hear, client))
+        )
+
+    async def _subscribe(self, subject: str, how: Callable[[Client], Awaitable[object]]) -> None:
+        self._listeners[subject] = how
         for client in list(self.clients.values()):
             with suppress(NatsError):
-                await client.subscribe(subject, cb=hear)
+                await how(client)
 
     async def note_error(self, error: Exception) -> None:
         """Errors come in bursts while servers elect a leader, so few of them are logged."""
@@ -143,8 +161,8 @@ class JetStream:
                 self.clients[server] = client
                 self._connected.set()
                 with suppress(NatsError):
-                    for subject, hear in list(self._listeners.items()):
-                        await client.subscribe(subject, cb=hear)
+                    for subscribe in list(self._listeners.values()):
+                        await subscribe(client)
                 while client.is_connected:  # noqa: ASYNC110
                     await asyncio.sleep(PAUSE_SECONDS)
 

@@ -62,7 +62,7 @@ class Overview(NamedTuple):
             found.append("Only one worker is running, so none would take over from it.")
         if len({each.settings for each in self.workers}) > 1:
             found.append(
-                "The workers differ in their destinations, timing or retention. "
-                "So who is paged, and when, depends on which worker has the subject."
+                "The workers differ in their destinations, timing, retention or shards. "
+                "So who is paged, and when, can depend on which worker has the subject."
             )
         return found

@@ -8,7 +8,7 @@ import asyncio
 import secrets
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from stream_ee.store.users import Users
 from stream_ee.store.writer import Writer
 
 _FOLDER = "requests"
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1
 _SECONDS_TO_BE_TAKEN, _SECONDS_TO_BE_ANSWERED = 5, 30
 
 
@@ -34,18 +34,8 @@ def request_changes(users: Users) -> Changes:
 
 def ask_worker(folder: Path, users: Users, change: partial[None]) -> None:
     """Return once the cluster has made the change."""
-    request = folder / _FOLDER / f"{secrets.token_hex(8)}.request"
-    answer = request.with_suffix(".answer")
-    write_private(request, request_changes(users).encode(change).decode())
-    try:
-        _wait_for(lambda: not request.exists(), _SECONDS_TO_BE_TAKEN)
-    finally:
-        with suppress(FileNotFoundError):
-            request.unlink()
-            raise InputError(
-                f"{folder} belongs to a cluster, and its worker is not running. Nothing was "
-                "changed. Start the worker, or run this on the data folder of another."
-            )
+    line = request_changes(users).encode(change).decode()
+    answer = leave_request(folder, "request", line).with_suffix(".answer")
     if not _wait_for(answer.exists, _SECONDS_TO_BE_ANSWERED):
         raise InputError(
             "The cluster has not answered. The change may still be made: see `stream-ee user list`."
@@ -56,17 +46,38 @@ def ask_worker(folder: Path, users: Users, change: partial[None]) -> None:
         raise InputError(refusal)
 
 
-async def answer_requests(folder: Path, writer: Writer) -> None:
-    requests, allowed = folder / _FOLDER, request_changes(Users(writer.db))
-    requests.mkdir(0o700, exist_ok=True)
+def leave_request(folder: Path, kind: str, text: str) -> Path:
+    """Return the name that its file had, once the worker has taken it."""
+    request = folder / _FOLDER / f"{secrets.token_hex(8)}.{kind}"
+    write_private(request, text)
+    try:
+        _wait_for(lambda: not request.exists(), _SECONDS_TO_BE_TAKEN)
+    finally:
+        with suppress(FileNotFoundError):
+            request.unlink()
+            raise InputError(
+                f"{folder} belongs to a cluster, and its worker is not running. Nothing was "
+                "changed. Start the worker, or run this on the data folder of another."
+            )
+    return request
+
+
+async def taken_requests(folder: Path, kind: str) -> AsyncIterator[tuple[Path, bytes]]:
+    (folder / _FOLDER).mkdir(0o700, exist_ok=True)
     while True:
-        for request in requests.glob("*.request"):
+        for request in (folder / _FOLDER).glob(f"*.{kind}"):
             with suppress(FileNotFoundError):  # The command has given up.
-                line = request.read_bytes()
+                text = request.read_bytes()
                 request.unlink()
-                refusal = await _make(allowed.decode(line), writer)
-                write_private(request.with_suffix(".answer"), refusal)
-        await asyncio.sleep(_POLL_SECONDS)
+                yield request, text
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def answer_requests(folder: Path, writer: Writer) -> None:
+    allowed = request_changes(Users(writer.db))
+    async for request, line in taken_requests(folder, "request"):
+        refusal = await _make(allowed.decode(line), writer)
+        write_private(request.with_suffix(".answer"), refusal)
 
 
 async def _make(change: partial[Any], writer: Writer) -> str:
@@ -82,5 +93,5 @@ async def _make(change: partial[Any], writer: Writer) -> str:
 def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
+        time.sleep(POLL_SECONDS)
     return condition()

@@ -5,13 +5,13 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from stream_ee.clinical.profile import load_profile
 from stream_ee.cluster.address import NatsAddress, version_warning
-from stream_ee.cluster.backend import WorkerBackend
 from stream_ee.cluster.connection import JetStream
 from stream_ee.cluster.devices import DeviceSource
 from stream_ee.cluster.leases import LeaseBucket
 from stream_ee.cluster.log import Log
 from stream_ee.cluster.registry import Registry
 from stream_ee.cluster.roster import find_workers
+from stream_ee.cluster.shards import Shards
 from stream_ee.cluster.worker import Worker
 from stream_ee.daemon.server import Served, listen, serving_page
 from stream_ee.daemon.settings import Settings
@@ -48,5 +48,6 @@ async def serving_as_worker(settings: Settings) -> AsyncIterator[Served[Worker]]
             settings, pipeline, store, cluster_log, leases, registry, devices, cluster.partitions
         )
         listener = stack.enter_context(listen(settings))
-        async with serving_page(worker, WorkerBackend(worker), listener) as served:
+        shards = Shards(worker)
+        async with serving_page(worker, shards.backend, listener, shards.join) as served:
             yield served

@@ -39,6 +39,7 @@ class DaemonBackend:
 
     def __init__(self, daemon: BaseDaemon) -> None:
         self._daemon = daemon
+        self.shard = daemon.settings.prefix if daemon.settings.shards else None
         self.pipeline, self.shadow = daemon.pipeline, daemon.settings.shadow
         self.validator = Validator(daemon.pipeline.profile, daemon.settings.timezone)
         self.expected_interval = daemon.engine_of(None).interval
@@ -60,8 +61,11 @@ class DaemonBackend:
     def is_current(self) -> bool:
         return True
 
-    def user(self, token: str) -> User | None:
+    async def user(self, token: str) -> User | None:
         return self._users.holding(token, now())
+
+    async def shards(self, token: str) -> list[str]:
+        return []
 
     async def open_session(self, user: User) -> str:
         hashed = token_hash(token := new_token())
@@ -69,7 +73,7 @@ class DaemonBackend:
         return token
 
     async def end_session(self, token: str) -> None:
-        if self.user(token):
+        if self._users.holding(token, now()):
             await self._daemon.store.writer.write(
                 partial(self._users.end_session, token_hash(token))
             )

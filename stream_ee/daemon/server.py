@@ -5,7 +5,7 @@ import gc
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -21,7 +21,7 @@ from fastapi import FastAPI
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.daemon.backend import DaemonBackend
-from stream_ee.daemon.base import BaseDaemon
+from stream_ee.daemon.base import BaseDaemon, Job
 from stream_ee.daemon.daemon import Daemon, open_daemon
 from stream_ee.daemon.settings import Settings
 from stream_ee.daemon.welcome import welcome
@@ -79,13 +79,18 @@ async def serving(settings: Settings) -> AsyncIterator[Served[Daemon]]:
 
 @asynccontextmanager
 async def serving_page(
-    daemon: D, backend: Backend, listener: socket.socket
+    daemon: D,
+    backend: Backend,
+    listener: socket.socket,
+    extend: Callable[[FastAPI], Mapping[str, Job]] = lambda _: {},
 ) -> AsyncIterator[Served[D]]:
+    """`extend` may add to the web application, and returns any jobs that this needs."""
     settings, port = daemon.settings, listener.getsockname()[1]
     url = f"http://{settings.http.rpartition(':')[0]}:{port}"
     daemon.notifier.page_url = page_url = settings.page_url(port)
-    http = _HttpServer(create_app(backend, page_url, settings.oidc), listener)
-    async with daemon.running(HTTP=http.run):
+    daemon.notifier.shard = backend.shard
+    app = create_app(backend, page_url, settings.oidc)
+    async with daemon.running(**extend(app), HTTP=_HttpServer(app, listener).run):
         log.info("Serving", url=url)
         yield Served(daemon, url)
 

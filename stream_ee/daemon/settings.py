@@ -5,6 +5,7 @@ import socket
 import tomllib
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -99,6 +100,7 @@ class Settings(Hl7Settings, BrokerSettings):
     retention_days: _Positive | None = None
     worker_name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
     partitions: Annotated[int, Field(ge=1, le=256)] | None = None
+    shards: Annotated[tuple[str, ...], NoDecode, _words] = ()
     checkpoint_hours: _Positive = 24
     log_format: Literal["auto", "json", "text"] = "auto"
 
@@ -127,6 +129,17 @@ class Settings(Hl7Settings, BrokerSettings):
             raise ValueError(
                 "oidc needs public_url: the https:// address at which people open the ward page"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _shards_are_apart(self) -> Self:
+        if self.shards and not self.is_clustered:
+            raise ValueError("shards are clusters, so broker must name NATS servers")
+        if self.shards and self.prefix not in self.shards:
+            raise ValueError(f"shards must name this one too, by its prefix {self.prefix!r}")
+        for one, other in permutations(self.shards, 2):
+            if f"{one}/".startswith(f"{other}/"):
+                raise ValueError(f"shards: {other!r} would take the readings of {one!r}")
         return self
 
     @model_validator(mode="after")

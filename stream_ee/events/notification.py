@@ -35,6 +35,11 @@ class AlertData(BaseModel):
     verdict: Verdict | None = Field(None, description="What the last acknowledgement said.")
     snoozed_until: str | None = None
     url: str | None = Field(None, description="Opens this alert. It asks its reader to sign in.")
+    shard: str | None = Field(
+        None,
+        description="Only from a shard. Ids and subjects are unique only within one.",
+        exclude_if=lambda shard: shard is None,
+    )
 
 
 class Notification(BaseModel):
@@ -43,6 +48,9 @@ class Notification(BaseModel):
     data: AlertData
 
     def title(self) -> str:
+        return f"{self._event()} ({self.data.shard})" if self.data.shard else self._event()
+
+    def _event(self) -> str:
         data = self.data
         if self.type == "test":
             return "Test notification"

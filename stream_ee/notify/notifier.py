@@ -30,7 +30,7 @@ from stream_ee.events.notification import Notification
 from stream_ee.logs import log
 from stream_ee.notify.attempt import Failure, Send
 from stream_ee.notify.destination import Destination
-from stream_ee.notify.links import with_link
+from stream_ee.notify.links import sent_id, with_link
 from stream_ee.notify.notices import resumed_notice, stopped_notice, trial_notice
 from stream_ee.notify.routing import recipients
 from stream_ee.notify.senders import http_client, webhook_sender
@@ -76,6 +76,7 @@ class Notifier:
     ) -> None:
         self._writer, self._outbox, self._shadow = writer, Outbox(writer.db), shadow
         self.page_url: str | None = None
+        self.shard: str | None = None
         """Where people open the ward page. Once it is set, each notification links to it."""
         self.on_duty: Callable[[], bool] = lambda: True
         """Whether to deliver from the outbox. Of a cluster's workers, one does at a time."""
@@ -182,7 +183,9 @@ class Notifier:
         """The link is added at each attempt, so one that has waited has the present address."""
 
         async def send_with_link(id: str, body: str, pages: Sequence[str] = ()) -> Failure | None:
-            return await send(id, with_link(body, self.page_url) if self.page_url else body, pages)
+            linked = with_link(body, self.page_url, self.shard) if self.page_url else body
+            id, *pages = (sent_id(each, self.shard) for each in (id, *pages))
+            return await send(id, linked, pages)
 
         return send_with_link
 

@@ -2,6 +2,8 @@
 
 import re
 
+NEEDS_QUOTES = ',;"\t\r\n'
+"""A spreadsheet may split at a semicolon or a tab too."""
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NEGATIVE = re.compile(r"-[0-9]+\.[0-9]+")
 """A value in a column that is text because another is a limit, such as `<-30.0`."""
@@ -15,5 +17,4 @@ def as_text(cell: str) -> str:
 
 def as_cell(cell: str) -> str:
     text = as_text(cell)
-    # A spreadsheet may split at a semicolon or a tab too.
-    return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\t\r\n') else text
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(NEEDS_QUOTES) else text

@@ -1,12 +1,14 @@
 """Writes a data folder's assessments and alerts as CSV."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO, TextIO
 
 import numpy as np
+import polars as pl
 
 from stream_ee.clinical.condition import DEPARTURE, Condition
 from stream_ee.clinical.errors import InputError
@@ -19,7 +21,7 @@ from stream_ee.models.folder import alert_thresholds
 from stream_ee.models.names import model_named
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.store.archive import Archive, model_folder
-from stream_ee.store.cells import as_text
+from stream_ee.store.cells import NEEDS_QUOTES, as_text
 from stream_ee.store.table import tables_of, write_csv
 
 _VALUES, _ROWS = 50_000, 5_000
@@ -107,3 +109,18 @@ def write_alerts(out: TextIO, changes: Iterable[Change]) -> None:
             "webhook_id": None if change.withheld else change.id,
         }
         writer.writerow({k: as_text(v) if isinstance(v, str) else v for k, v in row.items()})
+
+
+def write_joined(out: IO[bytes], parts: Mapping[str, Path]) -> None:
+    """Shards' exports as one, with the column `shard` first. Their profiles' columns may differ."""
+    tables = [
+        pl.scan_csv(path, infer_schema=False, glob=False).select(
+            pl.lit(as_text(shard)).alias("shard"), pl.all()
+        )
+        for shard, path in parts.items()
+    ]
+    cell = pl.all()
+    quoted = '"' + cell.str.replace_all('"', '""') + '"'
+    cells = pl.when(cell.str.contains_any(list(NEEDS_QUOTES))).then(quoted).otherwise(cell)
+    pl.concat(tables, how="diagonal").select(cells.name.keep()).sink_csv(out, quote_style="never")
+    out.flush()

@@ -37,9 +37,12 @@ class Session(NamedTuple):
     def hidden(self) -> tuple[Condition, ...]:
         return () if self.user.role == "researcher" else self.backend.shadow
 
-    @property
-    def revoked(self) -> bool:
-        return self.backend.user(self.token) is None
+    async def has_lapsed(self) -> bool:
+        """The token has stopped working, or the shard that made it does not answer."""
+        try:
+            return await self.backend.user(self.token) is None
+        except HTTPException:
+            return True
 
     async def read(self, query: Callable[[History], T]) -> T:
         """Query the part of the history that the caller may see."""
@@ -84,14 +87,12 @@ class Session(NamedTuple):
         return f" in your units ({', '.join(self.user.units)})" if self.user.units else ""
 
 
-async def last_known(request: Request, bearer: Bearer) -> Session:
-    """The caller, though a worker that is cut off cannot know that the token still works."""
-    backend: Backend = request.app.state.backend
+async def holder(backend: Backend, bearer: Bearer) -> tuple[User, str]:
+    """The user and their token."""
     if bearer:
         await backend.catch_up()
-    if bearer and (user := backend.user(bearer.credentials)):
-        own = backend if user.units is None else cast(Backend, LimitedBackend(backend, user.units))
-        return Session(own, user, bearer.credentials, backend)
+    if bearer and (user := await backend.user(bearer.credentials)):
+        return user, bearer.credentials
     why = (
         "That token is not known, has expired or has been revoked."
         if bearer
@@ -100,6 +101,16 @@ async def last_known(request: Request, bearer: Bearer) -> Session:
     raise HTTPException(
         401, f"{why} `stream-ee user add` makes one.", {"WWW-Authenticate": "Bearer"}
     )
+
+
+async def last_known(request: Request, bearer: Bearer) -> Session:
+    """The caller, though a worker that is cut off cannot know that the token still works."""
+    backend: Backend = request.app.state.backend
+    user, token = await holder(backend, bearer)
+    if user.units == ():
+        raise HTTPException(403, f"None of your units is in the shard {backend.shard}.")
+    own = backend if user.units is None else cast(Backend, LimitedBackend(backend, user.units))
+    return Session(own, user, token, backend)
 
 
 KnownCaller = Annotated[Session, Depends(last_known)]

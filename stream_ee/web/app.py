@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from stream_ee.clinical.errors import InputError, plain_faults
 from stream_ee.web.access import last_known
-from stream_ee.web.api import actions, alerts, answers, audit, handover, stay, system, ward
+from stream_ee.web.api import actions, alerts, answers, audit, handover, shards, stay, system, ward
 from stream_ee.web.backend import Backend
 from stream_ee.web.fhir.app import fhir_routes
 from stream_ee.web.health import health_routes
@@ -67,6 +67,7 @@ def create_app(backend: Backend, page_url: str = "", provider: Provider | None =
     for routes in (ward, handover, stay, alerts, answers, actions, system, audit):
         api.include_router(routes.router)
     app.include_router(api)
+    app.include_router(shards.router, prefix="/api", responses=errors)
     app.include_router(health_routes(backend))
     app.router.routes += fhir_routes(app.state)
 

@@ -87,14 +87,24 @@ class Backend(Protocol):
     def expected_interval(self) -> Millis:
         """How often a subject should send a reading."""
 
+    @property
+    def shard(self) -> str | None:
+        """This shard's name, if the cluster is one."""
+
     async def catch_up(self) -> None:
         """In a cluster, wait a moment for what was done through other workers to show here."""
 
     def is_current(self) -> bool:
         """False on a worker that may not have heard of a token's being revoked."""
 
-    def user(self, token: str) -> User | None:
-        """Whoever holds this token, unless it is unknown, revoked or expired."""
+    async def user(self, token: str) -> User | None:
+        """Whoever holds this token, unless it is unknown, revoked or expired.
+
+        In a shard, they have the name and the units that they have here, which may be none.
+        """
+
+    async def shards(self, token: str) -> list[str]:
+        """The shards in which this token's holder has a unit."""
 
     async def open_session(self, user: User) -> str:
         """Make a token for someone from the identity provider, or raise an `InputError`."""

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 _UNCHANGED = {
     *("pipeline", "validator", "shadow", "expected_interval", "drift", "user", "audit"),
-    "is_monitored",
+    *("is_monitored", "shard"),
     "track_record",  # It holds totals, and names nobody.
     # `Session` checks each event first, and a delivery is looked up before it is retried.
     *("submit", "retry"),

@@ -112,12 +112,12 @@ async def _try(settings: "Settings") -> bool:
         passed &= _show(*result)
     if settings.is_clustered:
         require_cluster_extra()
+        from stream_ee.cluster.address import NatsAddress
         from stream_ee.cluster.checkup import check_cluster
 
-        servers = await check_cluster(settings)
-        for result in servers:
+        for result in await check_cluster(settings):
             passed &= _show(*result)
-        if len(servers) < 3:
+        if len(NatsAddress(settings).servers) < 3:
             warn("Name three NATS servers in broker, or the loss of one can stop this worker.")
     if not (settings.broker or settings.hl7 or settings.watch):
         warn(

@@ -42,7 +42,8 @@ def add(
         list[str] | None,
         typer.Option(
             help="See only this care unit's subjects. May be repeated. "
-            "`none` stands for the subjects that have no unit."
+            "`none` stands for the subjects that have no unit. "
+            "With shards, `south/ICU` is another shard's unit, and `south/*` is all of them."
         ),
     ] = None,
     auditor: Annotated[bool, typer.Option("--auditor", help="May read the audit.")] = False,

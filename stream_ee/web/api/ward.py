@@ -26,6 +26,7 @@ from stream_ee.web.views.paging import Cursor, Limit, ListPage, Search, page
 from stream_ee.web.views.tile import Tile
 from stream_ee.web.views.time import Time
 from stream_ee.web.views.treatment import TreatmentKind, treatment_kinds
+from stream_ee.web.views.urgency import top_of
 from stream_ee.web.views.value import key_channels
 
 router = APIRouter(tags=["ward"])
@@ -33,6 +34,7 @@ router = APIRouter(tags=["ward"])
 _STEP = 0.5
 """Seconds between two looks at the ward, in the live stream."""
 _STEPS_FOR_A_STATUS = 2
+_MOST_URGENT = 200
 
 Unit = Annotated[str | None, Query(description="Only this care unit, or `none`.")]
 
@@ -48,6 +50,7 @@ class WardView(BaseModel):
     units: tuple[str, ...] | None = Field(description="The caller sees only these. Null means all.")
     auditor: bool = Field(description="The caller may read the audit.")
     expires: Time | None = Field(description="When the caller's token stops working.")
+    shard: str | None = Field(description="Its name, if the cluster is a shard.")
     profile: str
     species: str
     channels: dict[str, Channel]
@@ -78,6 +81,15 @@ class Status(BaseModel):
     unplaced: int = Field(description="How many subjects the caller cannot see for want of a unit.")
 
 
+class Urgent(BaseModel):
+    ward: WardView
+    status: Status
+    warnings: list[str] = Field(description="What to put right in a cluster.")
+    subjects: int = Field(description="How many the caller can see, urgent or not.")
+    items: list[Tile] = Field(description="The urgent ones, the most urgent first.")
+    more: int = Field(description="How many urgent ones are left out.")
+
+
 class Discharged(BaseModel):
     subject: str
     last_event: Time
@@ -94,6 +106,7 @@ async def ward(caller: KnownCaller) -> WardView:
         units=caller.user.units,
         auditor=caller.user.auditor,
         expires=caller.user.expires,
+        shard=caller.backend.shard,
         profile=profile.name,
         species=profile.species,
         channels=profile.channels,
@@ -146,12 +159,31 @@ async def subjects(
     """Subjects from whom readings are expected, the most urgent first."""
     tiles = _shown(await _cache(request.app, caller).tiles(), caller, unit)
     skip = max(cursor or 0, 0)
-    names = sorted(tiles, key=lambda name: (-tiles[name].urgency, name))
-    found = page(names[skip : skip + limit + 1], limit, lambda _: skip + limit)
+    found = page(_by_urgency(tiles)[skip : skip + limit + 1], limit, lambda _: skip + limit)
     await caller.audit("listed", found.items)
     items = ",".join(tiles[name].json for name in found.items)
     body = f'{{"items":[{items}],"next":{json.dumps(found.next)}}}'
     return Response(body, media_type="application/json")
+
+
+@router.get("/urgent", response_model=Urgent)
+async def urgent(request: Request, caller: Caller) -> Response:
+    """The ward at a glance: its health, and who has a page or a critical value, or is not heard."""
+    tiles = _shown(await _cache(request.app, caller).tiles(may_lag=True), caller, None)
+    least = top_of("notice")
+    names = _by_urgency({name: tile for name, tile in tiles.items() if tile.urgency > least})
+    await caller.audit("listed", listed := names[:_MOST_URGENT])
+    cluster = caller.backend.health().cluster
+    rest = Urgent(
+        ward=await ward(caller),
+        status=await status(caller),
+        warnings=list(cluster.warnings) if cluster else [],
+        subjects=len(tiles),
+        more=len(names) - len(listed),
+        items=[],
+    ).model_dump_json(exclude={"items"})
+    items = ",".join(tiles[name].json for name in listed)
+    return Response(f'{{"items":[{items}],{rest[1:]}', media_type="application/json")
 
 
 @router.get("/subjects/discharged")
@@ -196,7 +228,7 @@ async def _events(app: FastAPI, caller: Session, unit: str | None) -> AsyncItera
     sent: dict[str, CachedTile] | None = None
     making = asyncio.create_task(cache.tiles())
     for step in count():
-        if app.state.closing or caller.revoked:
+        if app.state.closing or await caller.has_lapsed():
             return
         if step % _STEPS_FOR_A_STATUS == 0:
             data = (await status(caller)).model_dump_json()
@@ -226,6 +258,10 @@ def _shown(
         if is_among(each, caller.user.units) and (unit is None or is_among(each, [unit]))
     }
     return {name: tile for name, tile in tiles.items() if tile.unit in units}
+
+
+def _by_urgency(tiles: dict[str, CachedTile]) -> list[str]:
+    return sorted(tiles, key=lambda name: (-tiles[name].urgency, name))
 
 
 def _changes(sent: dict[str, CachedTile] | None, tiles: dict[str, CachedTile]) -> str | None:

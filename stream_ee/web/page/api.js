@@ -17,8 +17,13 @@ export class Refused extends Error {
 /** An answer or a failure that comes after a sign-in has ended is for nobody, so it never settles. */
 const whileSignedIn = () => session.signal.aborted && new Promise(() => {});
 
+/** The shard that this tab shows. It is in the address, so that a link or a reload keeps it. */
+export const shardInAddress = () => new URLSearchParams(location.search).get("shard");
+
 export async function request(path, query = {}, options = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  const given = Object.entries({ shard: shardInAddress(), ...query }).filter(
+    ([, value]) => value != null && value !== "",
+  );
   const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, {
     signal: AbortSignal.timeout(PATIENCE_MS),
     headers: { Authorization: `Bearer ${session.token}`, "Content-Type": "application/json" },
@@ -47,7 +52,7 @@ export async function download(path, query, name) {
   const response = await request(path, query, { signal: null });
   const link = document.createElement("a");
   link.href = URL.createObjectURL(await response.blob().finally(whileSignedIn));
-  link.download = name;
+  link.download = [shardInAddress(), name].filter(Boolean).join("-");
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), PATIENCE_MS);
 }

@@ -35,8 +35,8 @@ export function bedElement(tile, form, place, number) {
       tileTitle(place, true, number),
       isLarge(form) ? h("span.flag", alert && alertState(alert)) : waits && waitingMark(),
     ),
-    form === "lead" && h("div.headline", criticals || headline(tile)),
-    faultLine(headline(tile)),
+    form === "lead" && h("div.headline", criticals || bedHeadline(tile)),
+    faultLine(bedHeadline(tile)),
     isLarge(form) ? values(tile) : criticals,
     h("p", explanation(tile)),
     alert &&
@@ -46,7 +46,7 @@ export function bedElement(tile, form, place, number) {
   );
 }
 
-const headline = ({ sending }) => (sending ? "Not monitored" : "Not charted");
+export const bedHeadline = ({ sending }) => (sending ? "Not monitored" : "Not charted");
 
 function explanation({ sending, cause, advice, critical }) {
   if (!sending)

@@ -1,9 +1,10 @@
 // What surrounds every view: navigation, and the banners that nobody may miss.
 
+import { shardInAddress } from "./api.js";
 import { conditionLabel } from "./conditions.js";
 import { button, h, show } from "./dom.js";
 import { shape, toneOf } from "./level.js";
-import { live, now, unanswered, waiting } from "./live.js";
+import { ALL_SHARDS, live, now, unanswered, waiting } from "./live.js";
 import { signOut } from "./session.js";
 import { soundState, toggleSound } from "./sound.js";
 import { wardAddress } from "./units.js";
@@ -19,6 +20,7 @@ const places = () => ({
   "#/discharged": "Discharged",
   "#/system": "System",
   ...(live.ward.auditor && { "#/audit": "Audit" }),
+  ...(live.ward.shard && { [ALL_SHARDS]: "All shards" }),
 });
 
 const part = (id) => document.getElementById(id);
@@ -28,17 +30,17 @@ export function drawFrame() {
   const alerts = waiting();
   const replay = replayState();
   document.body.classList.toggle("lost", lost);
-  document.title = `${lost ? "NO CONNECTION · " : alerts.length ? `(${alerts.length}) ` : ""}stream-ee`;
+  drawTitle(lost, alerts, ward?.shard);
   show(
     part("banners"),
     lost ? lostBanner(status) : status && [banners(status), replay === "ended" && replayEnded()],
   );
-  if (!ward) return;
+  if (!ward) return drawFooter();
   const here = location.hash || "#/";
-  const tone = ["alert", "paged", "fault"].find((each) => alerts.map(toneOf).includes(each));
   show(
     part("header"),
-    h("span.brand", h("img", { src: "page/icon.svg", alt: "" }), h("span", "stream-ee")),
+    brand(),
+    ward.shard && h("b.shard", ward.shard),
     h(
       "nav",
       Object.entries(places()).map(([href, name]) =>
@@ -47,35 +49,46 @@ export function drawFrame() {
     ),
     h(
       "span.tags",
-      alerts.length > 0 &&
-        h(
-          "a.tag.waiting",
-          { href: wardAddress(), class: `is-${tone}` },
-          shape(tone),
-          `${alerts.length} unacknowledged`,
-        ),
+      waitingTag(alerts, wardAddress()),
       replay === "playing" && h("span.tag", "Replay"),
       ward.simulated && h("span.tag", "Simulated model"),
       ward.shadow.length > 0 &&
         h("span.tag", `Shadow mode: ${ward.shadow.map(conditionLabel).join(", ")}`),
     ),
     h("span.user.note", ward.user),
-    button(SOUND[soundState()], () => toggleSound().then(drawFrame), {
-      class: ["slight", soundState()],
-      "data-key": "sound",
-    }),
+    soundButton(drawFrame),
     h("time.clock", clock(now())),
   );
+  drawFooter(`${ward.user} (${[ward.role, ...(ward.units ?? [])].join(", ")})`);
+}
+
+export function drawTitle(lost, alerts, where) {
+  const news = lost ? "NO CONNECTION · " : alerts.length ? `(${alerts.length}) ` : "";
+  document.title = `${news}${where ? `${where} · ` : ""}stream-ee`;
+}
+
+export const brand = () =>
+  h("span.brand", h("img", { src: "page/icon.svg", alt: "" }), h("span", "stream-ee"));
+
+export function waitingTag(alerts, href) {
+  const tone = ["alert", "paged", "fault"].find((each) => alerts.map(toneOf).includes(each));
+  const text = `${alerts.length} unacknowledged`;
+  return tone && h("a.tag.waiting", { href, class: `is-${tone}` }, shape(tone), text);
+}
+
+export const soundButton = (redraw) =>
+  button(SOUND[soundState()], () => toggleSound().then(redraw), {
+    class: ["slight", soundState()],
+    "data-key": "sound",
+  });
+
+/** A sign-in that cannot be checked has no name, and can still be given up for another. */
+export const drawFooter = (who) =>
   show(
     part("footer"),
     h("span", "For research. Not a medical device."),
-    h(
-      "span",
-      `Signed in as ${ward.user} (${[ward.role, ...(ward.units ?? [])].join(", ")}) `,
-      button("Sign out", signOut, { class: "slight" }),
-    ),
+    h("span", who && `Signed in as ${who} `, button("Sign out", signOut, { class: "slight" })),
   );
-}
 
 export const banner = (title, text, more) =>
   h("div.banner", h("strong", shape("fault"), title), h("span.text", text), more);
@@ -84,7 +97,8 @@ const lostBanner = (status) =>
   banner("No connection", [
     status && `Nothing here has changed since ${clock(status.time)}. `,
     live.refusal ? `${live.refusal} ` : !status && "The server does not answer. ",
-    "Trying again.",
+    "Trying again. ",
+    shardInAddress() && h("a", { href: ALL_SHARDS }, "All shards"),
   ]);
 
 const notice = (...parts) => h("div.banner.lesser", shape("fault"), h("span", parts));
@@ -109,8 +123,13 @@ const replayEnded = () =>
 
 const onTheWard = () => ["", "#/"].includes(location.hash.split("?")[0]);
 
-const expiresSoon = () =>
-  live.ward.expires && Date.parse(live.ward.expires) - now() < WARN_BEFORE_MS;
+export const expiryNotice = (expires) =>
+  expires &&
+  Date.parse(expires) - now() < WARN_BEFORE_MS &&
+  notice(
+    `This sign-in ends at ${clock(expires)}, and the page then shows nothing. `,
+    button("Sign in again", signOut, { class: "slight" }),
+  );
 
 /** @param {Api["Status"]} status */
 const banners = ({ fault, gap, broker_down, system_fault, uncharted, failing, unplaced }) => [
@@ -135,9 +154,5 @@ const banners = ({ fault, gap, broker_down, system_fault, uncharted, failing, un
       `Not shown here: ${count(unplaced, "subject")} with no unit. `,
       "If one of yours is missing, ask someone who sees every unit to set their unit.",
     ),
-  expiresSoon() &&
-    notice(
-      `This sign-in ends at ${clock(live.ward.expires)}, and the page then shows nothing. `,
-      button("Sign in again", signOut, { class: "slight" }),
-    ),
+  expiryNotice(live.ward.expires),
 ];

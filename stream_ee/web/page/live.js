@@ -1,12 +1,12 @@
 // The ward as the daemon last told it, kept current by the event stream.
 
-import { Refused, request } from "./api.js";
+import { Refused, request, shardInAddress } from "./api.js";
 import { session } from "./session.js";
 import { isHeld } from "./unsaved.js";
 
 const SILENCE_MS = 8000;
 const RETRY_MS = 1000;
-const UNIT = "stream-ee-unit";
+const unitStore = () => `stream-ee-unit${live.ward.shard ?? ""}`;
 
 export const live = Object.assign(new EventTarget(), {
   /** @type {Answer<"ward">} */
@@ -26,6 +26,9 @@ export const live = Object.assign(new EventTarget(), {
   skew: 0,
 });
 
+export const ALL_SHARDS = "?shards";
+export const shardAddress = (shard, place = "#/") => `?${new URLSearchParams({ shard })}${place}`;
+
 export const now = () => Date.now() + live.skew;
 export const hasExpired = () => Boolean(live.status) && Date.parse(live.ward.expires) <= now();
 export const canAct = () => live.ward.role === "responder";
@@ -36,7 +39,7 @@ export const unitKey = (unit) => unit.trim().replace(/\s+/g, " ").toLowerCase();
 export function showUnit(unit) {
   const isOwn = unit && (live.ward.units?.map(unitKey).includes(unitKey(unit)) ?? true);
   live.unit = isOwn ? unit : null;
-  sessionStorage.setItem(UNIT, live.unit ?? "");
+  sessionStorage.setItem(unitStore(), live.unit ?? "");
 }
 
 /** What has no unit may be anyone's, so every unit's wall shows it. */
@@ -64,6 +67,8 @@ const tell = (type, detail) =>
 export async function follow() {
   while (!session.signal.aborted) {
     const error = await listen().catch((error) => error);
+    // The address names no shard, and this user has no unit in the one that answered.
+    if (error?.status === 403 && !shardInAddress()) return location.replace(ALL_SHARDS);
     live.refusal = error instanceof Refused ? error.message : null;
     live.lost = true;
     tell("status");
@@ -83,7 +88,9 @@ async function listen() {
     return isHeld() || location.reload();
   if (!live.ward) {
     live.ward = ward;
-    showUnit(sessionStorage.getItem(UNIT));
+    if (ward.shard)
+      history.replaceState(history.state, "", shardAddress(ward.shard, location.hash));
+    showUnit(sessionStorage.getItem(unitStore()));
     tell("ward");
   }
   const response = await request("stream", {}, { signal: hangUp.signal });

@@ -6,7 +6,7 @@ import { loading } from "./dom.js";
 import { drawFrame } from "./frame.js";
 import { handoverView } from "./handover.js";
 import { alertView } from "./linked.js";
-import { follow, hasExpired, live } from "./live.js";
+import { ALL_SHARDS, follow, hasExpired, live } from "./live.js";
 import { restoreScroll } from "./place.js";
 import {
   beginSession,
@@ -18,6 +18,7 @@ import {
   whyEnded,
   wipeOthersPlace,
 } from "./session.js";
+import { shardsView } from "./shards.js";
 import { finishSignIn, signInView, tokenIn } from "./signin.js";
 import { soundIfNeeded, soundUntilTouched } from "./sound.js";
 import { subjectView } from "./subject.js";
@@ -37,6 +38,8 @@ const WATCH_EVERY_MS = 1000;
 const blank = document.body.cloneNode(true);
 const main = document.getElementById("main");
 let view = new AbortController();
+
+const isAllShards = () => location.search === ALL_SHARDS;
 
 /** Takes the token out of the address bar, where anyone could read it. */
 function takeLink() {
@@ -89,7 +92,7 @@ addEventListener("popstate", () => {
 });
 addEventListener("hashchange", () => {
   if (takeLink()) return location.reload();
-  if (!session.token || !live.ward) return;
+  if (!session.token || !live.ward || isAllShards()) return;
   route();
   main.focus({ preventScroll: true });
 });
@@ -99,7 +102,9 @@ for (const type of ["storage", "pageshow", "visibilitychange"]) {
 }
 const watch = setInterval(watchSession, WATCH_EVERY_MS);
 
-if (session.token) {
+if (session.token && isAllShards()) {
+  shardsView(main);
+} else if (session.token) {
   live.addEventListener("ward", route);
   live.addEventListener("status", () => {
     if (!live.ward) main.replaceChildren(unavailable());

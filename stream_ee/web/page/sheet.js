@@ -22,7 +22,7 @@ export function sheet({ start, end, subjects, discharged, alerts }, unit) {
   const alertsOf = (subject) => alerts.filter((alert) => alert.subject === subject);
   const mixed = new Set(subjects.map(({ tile }) => tile.unit?.toLowerCase())).size > 1;
   const ordered = subjects.toSorted((a, b) => byUrgency(a.tile, b.tile));
-  const { user, units, simulated, shadow, hidden } = live.ward;
+  const { user, shard, units, simulated, shadow, hidden } = live.ward;
   const labels = [
     subjects.some((each) => each.simulated) && "Simulated data.",
     subjects.some((each) => each.replayed) && "Replayed readings, at their own times.",
@@ -37,7 +37,7 @@ export function sheet({ start, end, subjects, discharged, alerts }, unit) {
     { colspan: 2 },
     h(
       "b",
-      `Handover: ${unit || units?.join(", ") || "all units"}, ${count(subjects.length, "subject")}`,
+      `Handover${shard ? ` in ${shard}` : ""}: ${unit || units?.join(", ") || "all units"}, ${count(subjects.length, "subject")}`,
     ),
     ` · since ${MOMENT.format(new Date(start))} · printed by ${user}, ${MOMENT.format(new Date(end))}`,
     h(

@@ -40,7 +40,8 @@ export async function finishSignIn() {
 
 function goToProvider({ login }) {
   // A link is taken along, and not left here for the next person's Back.
-  if (location.hash) sessionStorage.setItem(RETURN_TO, location.hash);
+  const link = location.search + location.hash;
+  if (link) sessionStorage.setItem(RETURN_TO, link);
   history.replaceState(null, "", location.pathname);
   location.assign(login);
 }

@@ -26,10 +26,9 @@ export async function toggleSound() {
   play([660]);
 }
 
-export function soundIfNeeded() {
+export function soundIfNeeded(alerts = waiting(), lost = live.lost) {
   if (wanted()) audio ??= new AudioContext();
-  const alerts = waiting();
-  if (!alerts.length && !live.lost) sounded = -Infinity;
+  if (!alerts.length && !lost) sounded = -Infinity;
   else if (soundState() === "on" && performance.now() - sounded > EVERY_MS) {
     sounded = performance.now();
     play(alerts.some((alert) => isClinical(alert.condition)) ? URGENT : TECHNICAL);

@@ -140,7 +140,7 @@ function technical(tile) {
 }
 
 /** @param {Tile} tile */
-function flag({ alerts }) {
+export function flag({ alerts }) {
   const alert = alerts.find(unanswered) ?? alerts.find(({ tier }) => tier === "page") ?? alerts[0];
   return alert && alertState(alert);
 }

@@ -1,0 +1,39 @@
+"""Joins a worker to the other shards: clusters on the same servers that name each other."""
+
+from functools import partial
+
+from fastapi import FastAPI
+from starlette.middleware import Middleware
+
+from stream_ee.cluster.backend import WorkerBackend
+from stream_ee.cluster.calls import Answerer, Calls
+from stream_ee.cluster.exports import EXPORT, answer_export, fetch_exports
+from stream_ee.cluster.relay import HTTP, Relay, answer_request
+from stream_ee.cluster.shard_backend import SIGN_OUT, USER, ShardBackend
+from stream_ee.cluster.worker import Worker
+from stream_ee.daemon.base import Job
+
+
+class Shards:
+    """With no setting `shards`, it calls and answers nobody, and refuses what is for another."""
+
+    def __init__(self, worker: Worker) -> None:
+        settings, self._folder = worker.settings, worker.store.folder
+        self._calls = Calls(worker.log.jetstream, settings.prefix, settings.shards)
+        self.backend = (
+            ShardBackend(worker, self._calls) if settings.shards else WorkerBackend(worker)
+        )
+
+    def join(self, app: FastAPI) -> dict[str, Job]:
+        """Returns the jobs that the worker must run."""
+        app.user_middleware.append(Middleware(Relay, self._calls))  # Within the browser's checks.
+        jobs: dict[str, Job] = {"exports": partial(fetch_exports, self._folder, self._calls)}
+        if isinstance(backend := self.backend, ShardBackend):
+            answerers: dict[str, Answerer] = {
+                HTTP: partial(answer_request, app),
+                USER: backend.tell_user,
+                SIGN_OUT: backend.sign_out,
+                EXPORT: partial(answer_export, backend, self._folder),
+            }
+            jobs["shards"] = partial(self._calls.answer, answerers)
+        return jobs

@@ -1,0 +1,243 @@
+"""Two shards on the same servers, each with a patient p1 in a unit called ICU."""
+
+import csv
+import io
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+from playwright.sync_api import expect
+
+from stream_ee.clinical.clock import now
+from stream_ee.clinical.errors import InputError
+from stream_ee.clinical.time import HOUR
+from stream_ee.cluster.checkup import check_cluster
+from stream_ee.daemon.backend import DaemonBackend
+from stream_ee.daemon.settings import load_settings
+from stream_ee.events.inputs import Discharge
+from stream_ee.store.users import User
+from tests.cluster.workers import Workers, WorkerSite
+from tests.processes import Receiver, until
+from tests.web.conftest import visit  # noqa: F401
+from tests.web.page import press, serious_faults
+from tests.web.site import ALERT, SHOCK, START, WELL, admitted, readings
+
+SEPTIC = WELL | {"hr": ALERT}
+SOUTH = "site/south"
+SHARDS = ("north", SOUTH)
+
+
+class Hospitals(NamedTuple):
+    north: WorkerSite
+    south: WorkerSite
+    pager: Receiver
+    workers: Workers
+
+
+@pytest.fixture(scope="module")
+def hospitals(shared_servers, tmp_path_factory):
+    """North was a cluster of its own, with its patients and users, before it became a shard."""
+    pager = Receiver().start()
+    workers = Workers(shared_servers, tmp_path_factory.mktemp("shards"), partitions=1)
+    alone = workers.start("north", prefix="north")
+    alone.feed(admitted("p1", bed="4", unit="ICU"), *readings("p1", SEPTIC, SEPTIC))
+    alone.feed(admitted("calm", bed="5", unit="ICU"), *readings("calm", WELL, WELL))
+    alone.add_user("Ann")
+    alone.stop()
+    north = workers.make("north", prefix="north", shards=SHARDS, webhook=[pager.url]).start()
+    south = workers.make(
+        "south",
+        prefix=SOUTH,
+        shards=SHARDS,
+        shadow=["aki"],
+        public_url=north.url,
+        webhook=[pager.url],
+    ).start()
+    wait_until_ready(north, south)
+    south.feed(admitted("p1", bed="9", unit="ICU"), *readings("p1", SHOCK, SHOCK))
+    south.feed(admitted("p2;=x", unit="HDU"), *readings("p2;=x", SEPTIC, SEPTIC))
+    south.feed(
+        admitted("kidneys", unit="ICU"), *readings("kidneys", *[WELL | {"creatinine": 6}] * 2)
+    )
+    yield Hospitals(north, south, pager, workers)
+    workers.stop()
+    pager.stop()
+
+
+def wait_until_ready(*workers):
+    until(lambda: all(each.client(None).get("/readyz").is_success for each in workers))
+
+
+def ask(worker, user, path, shard=None):
+    return worker.client(user).get(f"/api/{path}", params={"shard": shard} if shard else {})
+
+
+def urgent(worker, user, shard):
+    return [
+        (each["subject"], each["bed"]) for each in worker.get("urgent", user, shard=shard)["items"]
+    ]
+
+
+def seen_by(worker, user):
+    return set(worker.rows(f"SELECT action, subject FROM audit WHERE user = '{user}'"))
+
+
+def run_export(worker, *options):
+    command = [sys.executable, "-m", "stream_ee", "export", "--data-dir", worker.folder, *options]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_one_token_serves_in_every_shard_and_each_keeps_only_its_own(hospitals):
+    north, south, *_ = hospitals
+    for door in north, south:
+        assert door.get("shards", "Ann")["shards"] == list(SHARDS)
+        assert urgent(door, "Ann", "north") == [("p1", "4")]
+        assert urgent(door, "Ann", SOUTH) == [("p1", "9"), ("p2;=x", None)]
+    assert seen_by(north, "Ann") == {("listed", "p1")}
+    assert seen_by(south, "Ann (north)") == {("listed", "p1"), ("listed", "p2;=x")}
+    assert north.rows("SELECT DISTINCT subject FROM journal WHERE subject LIKE 'p%'") == [("p1",)]
+    assert ask(north, None, "urgent", SOUTH).status_code == 401
+    assert ask(north, "Ann", "urgent", "east").status_code == 404
+    from_elsewhere = {"Sec-Fetch-Site": "cross-site"}
+    assert north.client("Ann").get(f"/api/urgent?shard={SOUTH}", headers=from_elsewhere).is_error
+
+
+def test_a_name_cannot_pass_for_one_in_another_shard(hospitals):
+    hospitals.south.add_user("Ann (north)")
+    assert hospitals.south.get("ward", "Ann (north)")["user"] == f"Ann (north) ({SOUTH})"
+
+
+def test_a_unit_is_of_one_shard_and_shadow_mode_hides_from_all(hospitals):
+    north, south, *_ = hospitals
+    north.add_user("own", units=("ICU",))
+    north.add_user("both", units=("ICU", f"{SOUTH}/hdu"))
+    north.add_user("away", "researcher", units=(f"{SOUTH}/*",))
+    assert north.get("shards", "own")["shards"] == ["north"]
+    assert north.get("shards", "away")["shards"] == [SOUTH]
+    assert ask(south, "own", "status").status_code == 403
+    assert ask(north, "own", "urgent", SOUTH).status_code == 403
+    assert ask(north, "away", "urgent").status_code == 403
+    assert urgent(north, "both", SOUTH) == [("p2;=x", None)]
+    for user, level in ("Ann", "hidden"), ("away", "alert"):
+        stay = north.get("stay", user, shard=SOUTH, subject="kidneys")
+        assert stay["conditions"]["aki"]["level"] == level
+
+
+def test_revoking_signing_out_and_expiry_take_effect_in_the_other_shard(hospitals):
+    north, south, *_ = hospitals
+    north.add_user("revoked")
+    north.add_user("expired", expires=now() - 1)
+    person = User("left", "viewer", now(), expires=now() + HOUR)
+    north._tokens["left"] = north.on_loop(lambda: DaemonBackend(north.daemon).open_session(person))
+    assert ask(south, "left", "ward").is_success
+    south.client("left").post("/auth/sign-out").raise_for_status()
+    with north.client("revoked").stream("GET", f"/api/stream?shard={SOUTH}") as stream:
+        lines = stream.iter_lines()
+        assert any('"bed":"9"' in line for line in lines)
+        north.revoke("revoked")
+        list(lines)
+    for user in "revoked", "expired", "left":
+        assert {ask(north, user, "ward", each).status_code for each in SHARDS} == {401}
+
+
+def test_shards_are_joined_only_if_each_names_the_other(hospitals):
+    north, _, _, workers = hospitals
+    east = workers.make("east", prefix="east", shards=["east", "north"]).start()
+    east.add_user("Eve")
+    assert "does not name east" in ask(east, "Eve", "urgent", "north").json()["detail"]
+    assert ask(north, "Eve", "urgent").status_code == 401
+    assert not ask(east, "Ann", "urgent").is_success
+    *_, (what, fault) = east.on_loop(lambda: check_cluster(east.settings))
+    assert (what, "does not name east" in fault) == ("shard north", True)
+    assert north.on_loop(lambda: check_cluster(north.settings))[-1] == (f"shard {SOUTH}", None)
+    east.stop()
+
+
+def test_namesakes_with_the_same_alert_id_are_both_paged(hospitals):
+    north, south, pager, _ = hospitals
+    for each in north, south:
+        each.feed(admitted("twin"), *readings("twin", SEPTIC, SEPTIC))
+    until(lambda: len(pager.got(subject="twin", condition="sepsis")) == 2)
+    sent = {id: body["data"] for id, _, body in pager.attempts if body["data"]["subject"] == "twin"}
+    assert len({data["id"] for data in sent.values()}) == 1
+    assert sorted(data["shard"] for data in sent.values()) == list(SHARDS)
+    for each in north, south:
+        each.feed(Discharge(subject="twin", time=START + 2 * HOUR))
+
+
+def test_an_export_covers_every_shard_and_is_audited(hospitals):
+    north, south, *_ = hospitals
+    whole = run_export(north, "--all-shards", "--as-issued")
+    assert whole.returncode == 0, whole.stderr
+    rows = list(csv.DictReader(io.StringIO(whole.stdout)))
+    rates = {(row["shard"], row["subject"]): row["deterioration_level"] for row in rows}
+    assert (rates["north", "calm"], rates[SOUTH, "p1"]) == ("low", "alert")
+    assert len(rows) == sum(len(each.rows("SELECT 1 FROM assessments")) for each in (north, south))
+    assert f'\n{SOUTH},"p2;=x",1,' in whole.stdout
+    query = "SELECT subject FROM audit WHERE action = 'exported' AND user LIKE 'export%(north)'"
+    assert sorted(south.rows(query)) == south.rows("SELECT name FROM subjects ORDER BY name")
+    assert not list(north.folder.rglob("*.csv"))
+
+
+def test_one_page_lists_every_shard_and_says_when_one_is_silent(hospitals, visit):  # noqa: F811
+    north, south, pager, _ = hospitals
+    page = visit(f"{north.url}/#token={north.token('Ann')}")
+    page.get_by_role("link", name="All shards").click()
+    rows = page.get_by_role("list", name="Urgent subjects").get_by_role("link")
+    expect(rows).to_contain_text([f"{SOUTH}ICU 9 p1", "p", "p"], timeout=60_000)
+    expect(rows.filter(has_text="northICU 4 p1")).to_contain_text("Sepsis")
+    assert not serious_faults(page)
+
+    (raised,) = until(lambda: pager.got(subject="p2;=x", condition="sepsis"))
+    assert raised["shard"] == SOUTH
+    page.goto(raised["url"])
+    expect(page.get_by_role("banner")).to_contain_text(SOUTH, timeout=60_000)
+    press(page, "Acting on it", page.locator(".linked"))
+    until(lambda: pager.got("alert.acknowledged", id=raised["id"], by="Ann (north)"))
+
+    page.get_by_role("link", name="All shards").click()
+    expect(rows).to_have_count(3, timeout=60_000)
+    south.add_user("Sam")
+    south.stop()
+    try:
+        expect(page.get_by_role("alert")).to_contain_text(f"No answer from {SOUTH}", timeout=60_000)
+        expect(rows.first).to_contain_text("as of")
+        expect(rows.filter(has_text="northICU 4 p1")).to_contain_text("unacknowledged")
+        assert (
+            ask(north, "Sam", "ward").status_code == 503
+        )  # It may be valid, so nobody is signed out.
+        refused = run_export(north, "--all-shards", "--alerts")
+        assert (refused.returncode > 0, refused.stdout) == (True, "")
+        assert "does not answer" in " ".join(refused.stderr.split())
+    finally:
+        wait_until_ready(south.start())
+
+
+def test_a_patient_who_moves_begins_afresh_and_is_missed_until_discharged(hospitals):
+    north, south, *_ = hospitals
+    north.feed(admitted("moves", unit="ICU"), *readings("moves", SEPTIC, SEPTIC))
+    south.feed(admitted("moves", unit="ICU"), *readings("moves", WELL, first=3))
+    assert (south.tiles()["moves"]["stay"], south.tiles()["moves"]["alerts"]) == (1, [])
+    counts = [len(north.get("readings", shard=each, subject="moves")["items"]) for each in SHARDS]
+    assert counts == [2, 1]
+    north.stop()
+    north.settings = north.settings.model_copy(update={"expected_interval_minutes": 0.005})
+    north.start()
+    until(lambda: north.get("alerts", subject="moves", condition="no_data")["items"])
+    north.feed(Discharge(subject="moves", time=START + 2 * HOUR))
+    assert ("moves" in north.tiles(), "moves" in south.tiles()) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "why"),
+    [
+        ({"shards": "north south", "prefix": "east"}, "name this one too"),
+        ({"shards": "north north/icu"}, "would take the readings"),
+        ({"shards": "north south", "broker": "mqtt://localhost"}, "NATS"),
+    ],
+)
+def test_shards_that_could_not_work_are_refused(settings, why):
+    given = {"profile": "human", "broker": "nats://localhost", "prefix": "north"} | settings
+    with pytest.raises(InputError, match=why):
+        load_settings(None, given)
