@@ -3,8 +3,9 @@
 import asyncio
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
+from time import monotonic
 from typing import NamedTuple
 
 from stream_ee.clinical.clock import elapsed, now
@@ -14,6 +15,7 @@ from stream_ee.daemon.stalls import StallDetector
 from stream_ee.engine.engine import BatchResult, Engine, Timing
 from stream_ee.events.inputs import Entry
 from stream_ee.models.pipeline import Pipeline
+from stream_ee.sources.source import BATCH
 from stream_ee.store.database import get_meta, set_meta
 from stream_ee.store.full_disk import WriteRetry
 from stream_ee.store.outbox import Route
@@ -79,6 +81,11 @@ class BatchProcessor(StoreInbox):
         self.engine.load(store.subjects(store.active()))
         self.observers: list[Callable[[Batch], None]] = []
         """Each is called with every batch, once it is stored."""
+        self.give_way: Callable[[float], Awaitable[None]] | None = None
+        """Awaited after a full batch, with the seconds that it took.
+
+        In a backlog the loop turns only a few times for each batch, and a webhook needs dozens.
+        """
         self.lock = asyncio.Lock()
         """Held from loading a batch's subjects until the batch is stored."""
         self._unsaved: Batch | None = None
@@ -107,11 +114,15 @@ class BatchProcessor(StoreInbox):
         async with self.lock:
             if self._error:
                 raise self._error
+            began = monotonic()
             try:
-                return await self._record(entries, refusals, writes)
+                outcome = await self._record(entries, refusals, writes)
             except Exception as error:
                 self._error = error
                 raise
+        if self.give_way and len(entries) >= BATCH:
+            await self.give_way(monotonic() - began)
+        return outcome
 
     async def _record(
         self,

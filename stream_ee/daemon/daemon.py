@@ -37,6 +37,7 @@ class Daemon(BaseDaemon):
             store, pipeline, settings.timing, self.notifier.route, StallDetector()
         )
         self.processor.observers += [self._follow, self._observe]
+        self.processor.give_way = self.notifier.catch_up
         self.engine = self.processor.engine
 
     @property

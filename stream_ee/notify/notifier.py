@@ -122,7 +122,13 @@ class Notifier:
         """Call when notifications have been added to the outbox."""
         self._added.set()
         for worker in self._workers.values():
-            worker.wake.set()
+            worker.wake()
+
+    async def catch_up(self, seconds: float) -> None:
+        """Wait, for this long at most, while notifications are going out."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(*(worker.catch_up() for worker in self._workers.values()))
 
     async def send_test(self, by: str, destination: str | None = None) -> bool:
         """Queue a test for one destination, or for all. False if there is none to test."""

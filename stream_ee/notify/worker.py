@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,10 @@ MOST_REFUSALS = 8
 """A 3xx or 4xx may come from a receiver that is being updated, so it gets a few tries too."""
 
 _POLL = 0.25
+_PROMPT = 0.1
+"""Seconds. A receiver that takes nothing for this long is not held up by us."""
+_READ_AHEAD = 128
+"""Deliveries. To find the most urgent sorts the whole queue, so it is not done for each one."""
 
 
 class DeliveryWorker:
@@ -38,7 +43,10 @@ class DeliveryWorker:
         self.name, self._send = name, send
         self._writer, self._outbox = writer, Outbox(writer.db)
         self._shadow, self._at_once, self._on_duty = shadow, at_once, on_duty
-        self.wake = asyncio.Event()
+        self._woken = asyncio.Event()
+        self._next: deque[QueuedDelivery] = deque()
+        self._next_expires = 0.0
+        self._moved_on = asyncio.Event()
         self.in_flight: set[str] = set()
         """The alerts that have an attempt under way."""
         self.error: str | None = None
@@ -52,25 +60,49 @@ class DeliveryWorker:
         async with asyncio.TaskGroup() as attempts:
             attempts.create_task(self._deliver_unstored())
             while True:
-                self.wake.clear()
+                self._woken.clear()
                 if self._has_room(urgency=0):
-                    for delivery in self._outbox.due(self.name, now(), 4 * AT_ONCE, self._shadow):
-                        is_free = delivery.alert_id not in self.in_flight
-                        if is_free and self._has_room(delivery.urgency):
-                            self.in_flight.add(delivery.alert_id)
-                            attempts.create_task(self._deliver(delivery))
+                    self._read_ahead()
+                while self._next and self._has_room(self._next[0].urgency):
+                    delivery = self._next.popleft()
+                    self.in_flight.add(delivery.alert_id)
+                    attempts.create_task(self._deliver(delivery))
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL):
-                        await self.wake.wait()
+                        await self._woken.wait()
+                    self._moved_on.set()
+
+    def wake(self) -> None:
+        """Call when the outbox has changed, as what is new there may be the most urgent."""
+        self._next.clear()
+        self._woken.set()
+
+    async def catch_up(self) -> None:
+        """Wait for as long as there is something to send, and the receiver takes it promptly."""
+        with suppress(TimeoutError):
+            while (self.in_flight or self._woken.is_set()) and not self.error:
+                self._moved_on.clear()
+                async with asyncio.timeout(_PROMPT):
+                    await self._moved_on.wait()
 
     def resume(self) -> None:
         """End any pause, because a person has asked for a test or a retry."""
         self._paused_until = 0
-        self.wake.set()
+        self.wake()
 
     def send_unstored(self, id: str, body: str, pages: Sequence[str] = ()) -> None:
         """Deliver a notification from memory, for when the outbox cannot be written."""
         self._unstored.put_nowait((id, body, pages))
+
+    def _read_ahead(self) -> None:
+        """One delivery for each alert, and none for an alert that has an attempt under way."""
+        if not self._next or time.monotonic() >= self._next_expires:
+            firsts: dict[str, QueuedDelivery] = {}
+            for each in self._outbox.due(self.name, now(), _READ_AHEAD, self._shadow):
+                if each.alert_id not in self.in_flight:
+                    firsts.setdefault(each.alert_id, each)
+            self._next = deque(firsts.values())
+            self._next_expires = time.monotonic() + _POLL
 
     def _has_room(self, urgency: int) -> bool:
         """Where several may be under way, as many again are kept for pages that cannot wait."""
@@ -100,7 +132,7 @@ class DeliveryWorker:
             # Keeps a dead receiver with a long queue from taking the processor from scoring.
             await asyncio.sleep(_POLL)
         self.in_flight.remove(delivery.alert_id)
-        self.wake.set()
+        self._woken.set()
 
     async def _deliver_unstored(self) -> None:
         while True:

@@ -253,6 +253,33 @@ async def test_an_arrest_passes_a_long_queue_and_the_requests_that_hang(site, re
         release.set()
 
 
+async def test_an_arrest_passes_what_has_been_read_ahead(site, receiver, monkeypatch):
+    monkeypatch.setattr(worker, "_POLL", 600)
+    await test_an_arrest_passes_a_long_queue_and_the_requests_that_hang(site, receiver)
+
+
+async def test_a_backlog_gives_way_until_all_is_sent_once_and_in_order(site, receiver, monkeypatch):
+    monkeypatch.setattr(worker, "_POLL", 600)
+    monkeypatch.setattr(worker, "_PROMPT", 600)
+    kinds = "raised", "escalated", "resolved"
+    async with site.running(receiver.url) as notifier:
+        for number in range(50):
+            site.changes(f"pig{number}", *kinds)
+        await notifier.catch_up(60)
+        assert set(site.states()) == {"delivered"}
+    by_alert = sorted(attempted(receiver), key=lambda id: int(id[3:].partition("-")[0]))
+    assert by_alert == [f"pig{number}-{kind}-1" for number in range(50) for kind in kinds]
+
+
+async def test_a_backlog_does_not_wait_for_a_receiver_that_hangs(site):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        hanging = {"url": f"http://127.0.0.1:{mute.getsockname()[1]}/", "timeout_seconds": 600}
+        async with site.running(hanging) as notifier, asyncio.timeout(60):
+            site.changes("ann", "raised")
+            await notifier.catch_up(600)
+            assert site.states() == ["pending"]
+
+
 def test_the_queue_is_in_order_of_urgency_and_then_of_age(site, receiver):
     site.set_up(receiver.url)
     site.changes("answered", "acknowledged", condition="deterioration")
