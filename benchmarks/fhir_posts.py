@@ -22,8 +22,14 @@ from stream_ee.formats.read import read_recordings
 from tests.formats.fhir.resources import bundle, resources_of
 from tests.processes import STREAM_EE, Daemon, free_port
 
-CASES = (1, 1, 3, 200), (1, 8, 8, 500), (100, 1, 16, 2000), (1000, 1, 160, 2000)
-"""Resources in a request, senders, stays, and the target."""
+CASES = (
+    (1, 1, 3, 200, None),
+    (1, 8, 8, 1000, 258),
+    (1, 8, 80, 1000, 258),
+    (100, 1, 16, 2000, None),
+    (1000, 1, 160, 2000, None),
+)
+"""Resources in a request, senders, stays, the target, and the last release's figure."""
 
 
 def measure(data: Path) -> Iterator[Figure]:
@@ -34,10 +40,10 @@ def measure(data: Path) -> Iterator[Figure]:
         try:
             add = ["user", "add", "feed", "--role", "responder", "--data-dir", daemon.folder]
             token = subprocess.check_output([STREAM_EE, *add], text=True).strip()
-            for size, senders, stays, target in CASES:
+            for size, senders, stays, target, before in CASES:
                 own = [next(files) for _ in range(stays)]
                 feeds = [_resources(own[n::senders]) for n in range(senders)]
-                yield _post_all(daemon, token, feeds, size, target)
+                yield _post_all(daemon, token, feeds, size, target)._replace(before=before)
         finally:
             daemon.kill()
 

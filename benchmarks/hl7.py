@@ -44,10 +44,11 @@ def measure(data: Path) -> Iterator[Figure]:
             f"naming {'only the bed' if by_bed else 'the patient'}, "
             f"{ahead} unanswered at most on each connection",
             count / seconds,
-            1000,
+            2000,
             "messages/s",
             detail=f"{count:,} messages over {CONNECTIONS} connections; "
             f"{cpu / count * 1e6:.0f} µs of the daemon's CPU a message",
+            before=900 if ahead == 1 else None,
         )
 
 

@@ -1,7 +1,7 @@
 """The daemon, as the web server sees it."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import TypeVar
@@ -169,8 +169,8 @@ class DaemonBackend:
         for _, reason in outcome.refused:
             raise InputError(reason)
 
-    async def take_fhir(self, body: bytes, sender: str) -> Receipt:
-        return await self._fhir.take(body, sender)
+    async def take_fhir(self, body: bytes, sender: str, connection: Hashable = None) -> Receipt:
+        return await self._fhir.take(body, sender, connection)
 
     async def send_test(self, by: str, destination: str | None = None) -> None:
         await self._daemon.notifier.send_test(by, destination)

@@ -4,7 +4,7 @@ Each method is called on the daemon's event loop. The plain ones must be quick, 
 ones do their slow work elsewhere. The web server never changes what a query returns.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -168,7 +168,7 @@ class Backend(Protocol):
     async def submit(self, event: Event, by: str) -> None:
         """A person's action. It is stored when this returns, or refused with an `InputError`."""
 
-    async def take_fhir(self, body: bytes, sender: str) -> Receipt:
+    async def take_fhir(self, body: bytes, sender: str, connection: Hashable = None) -> Receipt:
         """A FHIR resource or bundle, as JSON. It is stored when this returns."""
 
     async def send_test(self, by: str, destination: str | None = None) -> None:

@@ -1,10 +1,11 @@
-"""Takes what one request holds, stores it, and says what became of each entry."""
+"""Stores what requests hold, and says what became of each entry."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.clinical.clock import now
@@ -24,11 +25,12 @@ from stream_ee.sources.fhir.early import EarlyChanges
 from stream_ee.sources.fhir.readings import ReadingChanges
 from stream_ee.sources.fhir.request import Receipt, Request, RequestReader
 from stream_ee.sources.fhir.stays import OTHER_UNIT, StayChanges
+from stream_ee.sources.gathering import Gathering
 from stream_ee.sources.source import BATCH
 from stream_ee.store import refusals
 from stream_ee.store.authorities import AuthorityRecords
 from stream_ee.store.early_messages import EarlyMessages
-from stream_ee.store.fhir_records import FhirRecords, record_rows
+from stream_ee.store.fhir_records import FhirRecords, RecordRow, record_rows
 from stream_ee.store.writer import Writer
 
 SOURCE = "fhir"
@@ -37,7 +39,25 @@ _SMALL_BODY = 8192
 """Up to this many bytes, a body takes less time to read than to hand to a thread."""
 
 
+class _Post(NamedTuple):
+    body: bytes
+    source: str
+
+
+class _Plan(NamedTuple):
+    """What one request changes."""
+
+    request: Request
+    source: str
+    arrived: Millis
+    entries: list[Entry]
+    rows: list[RecordRow]
+    answer: asyncio.Future[Receipt]
+
+
 class FhirIntake:
+    """Requests that arrive together share their commits, if none bears on another."""
+
     def __init__(
         self,
         validator: Validator,
@@ -58,39 +78,62 @@ class FhirIntake:
         self._stored, self._record = FhirRecords(writer.db), record
         self._writer, self._early = writer, EarlyMessages(writer.db)
         self._last: Millis = 0
+        self._waiting: Gathering[_Post, Receipt] = Gathering()
+        self._taking: asyncio.Task[None] | None = None
 
-    async def take(self, body: bytes, sender: str) -> Receipt:
+    async def take(self, body: bytes, sender: str, connection: Hashable = None) -> Receipt:
         """Returns once all is stored. A body that cannot be read at all raises a `Refusal`.
 
         A stored refusal names its `sender`, and holds nothing of the body.
         """
-        source = f"FHIR from {sender}"
-        async with self._writer.exclusive(SOURCE):
+        answer = self._waiting.add(connection, _Post(body, f"FHIR from {sender}"))
+        # A task of its own, so that a sender who gives up stops no other's request.
+        if not self._taking or self._taking.done():
+            self._taking = asyncio.create_task(self._take_all())
+        return await answer
+
+    async def _take_all(self) -> None:
+        while group := await self._waiting.take():
+            try:
+                async with self._writer.exclusive(SOURCE):
+                    await self._take_group(group)
+            except Exception as error:
+                for _, answer in group:
+                    _fail(answer, error)
+
+    async def _take_group(self, group: list[tuple[_Post, asyncio.Future[Receipt]]]) -> None:
+        """A plan rests on what is stored, so whatever may bear on it is stored first."""
+        plans: list[_Plan] = []
+        for (body, source), answer in group:
             # Each request has a time of its own, since of two corrections the later one stands.
             arrived = now()
             self._last = max(arrived, self._last + 1)
             try:
-                request = await self._read_with_stored_ids(body, arrived)
-            except Refusal as refusal:
-                refused = refusals.RefusedInput(arrived, source, None, refusal.code, refusal.text)
-                await self._record([], [refused])
-                raise
-            receipt = request.receipt
-            if not receipt.rejected:
-                await self._store(request, arrived)
-            elif told := self._uncharted(request, self._has_open_stay):
-                await self._record([Entry(arrived, each, source=SOURCE) for each in told], [])
-            found = [
-                refusals.RefusedInput(arrived, source, receipt.subjects.get(position), code, text)
-                for position, problems in receipt.problems.items()
-                for code, text, *_ in problems
-                if code != "not_used"
-            ]
-            if found:
-                # Most of a hospital's feed is about other units. Once for each request is enough.
-                ignored = dict.fromkeys(each for each in found if each.code == OTHER_UNIT)
-                await self._record([], [*(each for each in found if each not in ignored), *ignored])
-            return receipt
+                request = await self._read(body, source, arrived)
+            except Exception as error:
+                _fail(answer, error)
+                continue
+            if not all(request.is_apart_from(each.request) for each in plans):
+                await self._store(plans)
+                plans = []
+            try:
+                plans.append(
+                    _Plan(request, source, arrived, *await self._plan(request, arrived), answer)
+                )
+            except Exception as error:
+                _fail(answer, error)
+            if len(body) > _SMALL_BODY:  # Its answer need not wait for the next to be read.
+                await self._store(plans)
+                plans = []
+        await self._store(plans)
+
+    async def _read(self, body: bytes, source: str, arrived: Millis) -> Request:
+        try:
+            return await self._read_with_stored_ids(body, arrived)
+        except Refusal as refusal:
+            refused = refusals.RefusedInput(arrived, source, None, refusal.code, refusal.text)
+            await self._record([], [refused])
+            raise
 
     async def _read_with_stored_ids(self, body: bytes, arrived: Millis) -> Request:
         stored = partial(self._owners.of, "fhir")
@@ -108,7 +151,10 @@ class FhirIntake:
         ids = PatientIds(self._authorities, lambda number: known.get(number, {}))
         return await asyncio.to_thread(self._reader.read, body, arrived, ids)
 
-    async def _store(self, request: Request, arrived: Millis) -> None:
+    async def _plan(self, request: Request, arrived: Millis) -> tuple[list[Entry], list[RecordRow]]:
+        if request.receipt.rejected:
+            told = self._uncharted(request, self._has_open_stay)
+            return [Entry(arrived, each, source=SOURCE) for each in told], []
         receipt, stays = request.receipt, StayChanges(self._stored, arrived, self._units)
         self._settle_times(request)
         for each in request.people:
@@ -157,26 +203,33 @@ class FhirIntake:
         entries = [Entry(arrived, event, source=SOURCE) for event in (*events, *unusable, *told)]
         named = {each.subject for each in (*stays.records, *diagnoses.new)}
         await self._claim_ids(request, usable | named)
+        changed: list[tuple[Record, bool]] = [*stays.records.items(), *readings.records()]
+        changed += [(each, True) for each in diagnoses.new]
+        return entries, [row for each in changed for row in record_rows(*each)]
+
+    async def _store(self, plans: list[_Plan]) -> None:
+        """Store them together, and answer each."""
+        entries = [entry for plan in plans for entry in plan.entries]
         refused: dict[tuple[str, Millis], str] = {}
         for start in range(0, len(entries), BATCH):
             for entry, reason in (await self._record(entries[start : start + BATCH], [])).refused:
                 if isinstance(event := entry.event, Reading | Admission | Discharge):
                     refused[event.subject, event.time] = reason
             await asyncio.sleep(0)
-        for position, record in request.records:
-            if why := refused.get((record.subject, record.time)):
-                receipt.refuse(position, Refusal("limit", why))
         # After the events: if the daemon dies in between, the sender's retry does both again.
-        changed: list[tuple[Record, bool]] = [*stays.records.items(), *readings.records()]
-        changed += [(each, True) for each in diagnoses.new]
-        rows = [
-            row
-            for record, current in changed
-            if (record.subject, record.time) not in refused
-            for row in record_rows(record, current)
-        ]
-        if rows:
+        if rows := [r for plan in plans for r in plan.rows if (r.subject, r.time) not in refused]:
             await self._writer.write(partial(self._stored.save, rows))
+        found = []
+        for request, source, arrived, *_ in plans:
+            for position, record in request.records:
+                if why := refused.get((record.subject, record.time)):
+                    request.receipt.refuse(position, Refusal("limit", why))
+            found += _refusals(request.receipt, source, arrived)
+        if found:
+            await self._record([], found)
+        for plan in plans:
+            if not plan.answer.done():
+                plan.answer.set_result(plan.request.receipt)
 
     def _settle_times(self, request: Request) -> None:
         done: dict[str, list[Result]] = defaultdict(list)
@@ -235,6 +288,23 @@ class FhirIntake:
         for name, problems in request.critical.items():
             if name and not (self._has_open_stay(name) or stays.is_monitored(name, self._last)):
                 early.keep_critical(name, [each for each in problems if each.critical])
+
+
+def _fail(answer: asyncio.Future[Receipt], error: Exception) -> None:
+    if not answer.done():
+        answer.set_exception(error)
+
+
+def _refusals(receipt: Receipt, source: str, arrived: Millis) -> list[refusals.RefusedInput]:
+    found = [
+        refusals.RefusedInput(arrived, source, receipt.subjects.get(position), code, text)
+        for position, problems in receipt.problems.items()
+        for code, text, *_ in problems
+        if code != "not_used"
+    ]
+    # Most of a hospital's feed is about other units. Once for each request is enough.
+    ignored = dict.fromkeys(each for each in found if each.code == OTHER_UNIT)
+    return [*(each for each in found if each not in ignored), *ignored]
 
 
 def _extends_a_stay(note: Admission | Discharge) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 
 from stream_ee.clinical.channel import Refusal
@@ -73,6 +73,20 @@ class Request:
     """The subjects of Observations whose every value was refused, each with a reason."""
     critical: dict[str | None, list[Problem]] = field(default_factory=lambda: defaultdict(list))
     """By subject, the values that might have paged and are in no record."""
+
+    def is_apart_from(self, other: "Request") -> bool:
+        """Whether each means the same, whether or not the other has been stored."""
+        own, others = self._subjects, other._subjects
+        return own is not None and others is not None and own.isdisjoint(others)
+
+    @cached_property
+    def _subjects(self) -> set[str] | None:
+        """Whom it bears on. None for anyone, as a later version is matched by its id alone."""
+        records = [record for _, record in self.records]
+        are_new = all(isinstance(e, Result) and e.status < ResultStatus.CORRECTED for e in records)
+        if self.diagnoses or not are_new:
+            return None
+        return {*self.ids.claimed.values(), *(each.subject for each in (*records, *self.people))}
 
 
 class RequestReader:

@@ -6,7 +6,6 @@ import sqlite3
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from time import monotonic
 from typing import NamedTuple
 
 from stream_ee.clinical import channel
@@ -22,7 +21,8 @@ from stream_ee.formats.hl7.message import MAX_BYTES, Hl7Message, message_spans
 from stream_ee.formats.hl7.results import Results
 from stream_ee.formats.hl7.site import Site
 from stream_ee.formats.hl7.times import read_time
-from stream_ee.sources.hl7.listener import Answer, Frame, Peer
+from stream_ee.sources.gathering import Gathering
+from stream_ee.sources.hl7.listener import Answer, Frame
 from stream_ee.sources.hl7.plan import RoutingPlan
 from stream_ee.sources.hl7.router import Router
 from stream_ee.sources.source import BATCH, Inbox
@@ -33,7 +33,6 @@ NAME = HL7
 KEEP_BED_READINGS = 48 * HOUR
 """How late an ADT message may be, and still put a bed's readings with the right patient."""
 
-_GATHER_SECONDS, _BUSY_SECONDS = 0.005, 0.2
 _UPKEEP_SECONDS = 2
 _MOST_NOTICES = 1000
 
@@ -56,9 +55,7 @@ class Intake:
             Hl7Mapper(validator, site),
             Router(census, site, validator.profile),
         )
-        self._waiting: list[tuple[Frame, Answer]] = []
-        self._heard: dict[Peer, float] = {}
-        self._woken = asyncio.Event()
+        self._waiting: Gathering[Frame, bytes | None] = Gathering()
         self._batch = _Batch([], [], [])
         self._noticed: dict[str, Millis] = {}
         self._held = census.held()
@@ -77,10 +74,7 @@ class Intake:
 
     def answer(self, frame: Frame) -> Answer:
         """It is done once all that the frame holds is stored."""
-        self._waiting.append((frame, answer := Answer()))
-        self._heard[frame.peer] = monotonic()
-        self._woken.set()
-        return answer
+        return self._waiting.add(frame.peer, frame)
 
     def turn_away(self, sender: str, why: str) -> None:
         self._notice(sender, "connection", f"a connection from {sender} was closed, as {why}")
@@ -91,16 +85,13 @@ class Intake:
             if loop.time() >= upkeep_at:
                 await self._upkeep()
                 upkeep_at = loop.time() + _UPKEEP_SECONDS
-            await self._gather()
-            waiting, self._waiting = self._waiting[:BATCH], self._waiting[BATCH:]
+            waiting = await self._waiting.take()
             if waiting or self._batch.refusals:
                 await self._answer_all(waiting)
             await asyncio.sleep(0)
-            if not self._waiting:
-                self._woken.clear()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout_at(upkeep_at):
-                        await self._woken.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(upkeep_at):
+                    await self._waiting.wait()
 
     async def _answer_all(self, waiting: list[tuple[Frame, Answer]]) -> None:
         async with self._census.writer.exclusive(NAME):
@@ -109,16 +100,6 @@ class Intake:
             for (_, answered), answer in zip(waiting, answers, strict=True):
                 if not answered.done():
                     answered.set_result(answer)
-
-    async def _gather(self) -> None:
-        """Wait a moment for busy senders. A batch of eight costs little more than one of one."""
-        since = monotonic() - _BUSY_SECONDS
-        self._heard = {peer: heard for peer, heard in self._heard.items() if heard > since}
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_GATHER_SECONDS):
-                while self._waiting and self._heard.keys() - {f.peer for f, _ in self._waiting}:
-                    self._woken.clear()
-                    await self._woken.wait()
 
     async def _take(self, frame: Frame) -> bytes | None:
         """A frame holds one message, or a batch of them."""

@@ -58,7 +58,7 @@ def fhir_routes(state: State) -> list[Route]:
 async def take(caller: Responder, request: Request) -> FhirResponse:
     if "xml" in request.headers.get("content-type", ""):
         raise HTTPException(415, "Send JSON, as application/fhir+json.")
-    return await _answer(caller, await _body(request))
+    return await _answer(caller, request, await _body(request))
 
 
 async def delete(caller: Responder, request: Request) -> FhirResponse:
@@ -66,12 +66,12 @@ async def delete(caller: Responder, request: Request) -> FhirResponse:
     url += f"?{request.url.query}" if "id" not in request.path_params else ""
     entry = {"request": {"method": "DELETE", "url": url}}
     bundle = {"resourceType": "Bundle", "type": "history", "entry": [entry]}
-    return await _answer(caller, json.dumps(bundle).encode())
+    return await _answer(caller, request, json.dumps(bundle).encode())
 
 
-async def _answer(caller: Session, sent: bytes) -> FhirResponse:
+async def _answer(caller: Session, request: Request, sent: bytes) -> FhirResponse:
     try:
-        receipt = await caller.backend.take_fhir(sent, caller.user.name)
+        receipt = await caller.backend.take_fhir(sent, caller.user.name, request.client)
     except sqlite3.OperationalError as error:
         raise HTTPException(503, f"The data folder cannot be written ({error}).") from None
     status, body = answer(receipt)

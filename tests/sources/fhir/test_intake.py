@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 import random
+from contextlib import contextmanager
 
 import pytest
 
@@ -65,8 +66,14 @@ def damaged(chance, patient):
 
 @pytest.fixture
 def ward(tmp_path):
+    with open_ward(tmp_path / "data") as opened:
+        yield opened
+
+
+@contextmanager
+def open_ward(folder):
     pipeline = Pipeline(HUMAN, {}, "plain")
-    with open_store(tmp_path / "data", pipeline) as store:
+    with open_store(folder, pipeline) as store:
         processor = BatchProcessor(store, pipeline, Timing(), lambda *_: [])
         is_open = processor.engine.has_open_stay
         intake = FhirIntake(
@@ -131,3 +138,64 @@ async def test_nothing_is_answered_until_it_is_stored(ward):
     processor.store.db.execute("PRAGMA query_only = OFF")
     await intake.take(body, "feed")
     assert len(list(processor.journal(KEY.subject("a")))) == 1
+
+
+def heart_rate(patient):
+    return json.dumps(observation(patient, T, "hr", 80)).encode()
+
+
+def any_request(chance):
+    """Few patients, times and ids, so that one request often bears on the next."""
+    patient, id, time = (
+        chance.choice("abcd"),
+        chance.choice("uvwxyz"),
+        T + chance.randrange(2) * HOUR,
+    )
+    status = chance.choice(["final"] * 5 + ["corrected", "entered-in-error"])
+    result = observation(patient, time, "hr", chance.choice([70, 80, 9000]), id=id, status=status)
+    deletion = {"request": {"method": "DELETE", "url": f"Observation/{id}"}}
+    others = [
+        bundle(result, {"resourceType": "Observation"}, kind="transaction"),
+        {"resourceType": "Bundle", "type": "batch", "entry": [deletion]},
+        encounter(patient, T - HOUR, chance.choice([None, time])),
+        "no resource",
+    ]
+    return json.dumps(chance.choice([result] * 12 + others)).encode()
+
+
+async def test_requests_that_come_together_mean_what_they_would_in_turn(tmp_path):
+    chance = random.Random(2)
+    bodies = [any_request(chance) for _ in range(200)]
+
+    async def taken(at_once):
+        with open_ward(tmp_path / str(at_once)) as (processor, intake):
+            answers, db = [], processor.store.db
+            for start in range(0, len(bodies), at_once):
+                posts = (intake.take(body, "feed") for body in bodies[start : start + at_once])
+                answers += map(repr, await asyncio.gather(*posts, return_exceptions=True))
+            queries = (
+                "SELECT json_remove(event, '$.corrected') FROM journal ORDER BY seq",
+                "SELECT current, subject, content FROM fhir_records ORDER BY seq",
+                "SELECT subject, reason FROM refusals ORDER BY subject, reason",
+            )
+            return answers, [db.execute(query).fetchall() for query in queries]
+
+    assert await taken(at_once=8) == await taken(at_once=1)
+
+
+async def test_senders_share_a_commit_and_none_fails_another(ward, monkeypatch):
+    (processor, intake), batches, settle = ward, [], FhirIntake._settle_times
+
+    def crash_on_c(self, request):
+        return 1 / 0 if KEY.subject("c") in request.ids.claimed.values() else settle(self, request)
+
+    monkeypatch.setattr(FhirIntake, "_settle_times", crash_on_c)
+    processor.observers.append(lambda batch: batches.append(set(batch.outcome.subjects)))
+    bodies = heart_rate("a"), b"{", heart_rate("b"), heart_rate("c"), heart_rate("d")
+    gives_up, *posts = (asyncio.create_task(intake.take(body, "feed")) for body in bodies)
+    await asyncio.sleep(0)
+    gives_up.cancel()
+    answers = await asyncio.gather(*posts, return_exceptions=True)
+    kinds = ["Refusal", "Receipt", "ZeroDivisionError", "Receipt"]
+    assert [type(each).__name__ for each in answers] == kinds
+    assert [each for each in batches if each] == [set(map(KEY.subject, "abd"))]
