@@ -144,13 +144,9 @@ def heart_rate(patient):
     return json.dumps(observation(patient, T, "hr", 80)).encode()
 
 
-def any_request(chance):
+def any_request(chance, id):
     """Few patients, times and ids, so that one request often bears on the next."""
-    patient, id, time = (
-        chance.choice("abcd"),
-        chance.choice("uvwxyz"),
-        T + chance.randrange(2) * HOUR,
-    )
+    patient, time = chance.choice("abcd"), T + chance.randrange(2) * HOUR
     status = chance.choice(["final"] * 5 + ["corrected", "entered-in-error"])
     result = observation(patient, time, "hr", chance.choice([70, 80, 9000]), id=id, status=status)
     deletion = {"request": {"method": "DELETE", "url": f"Observation/{id}"}}
@@ -165,7 +161,7 @@ def any_request(chance):
 
 async def test_requests_that_come_together_mean_what_they_would_in_turn(tmp_path):
     chance = random.Random(2)
-    bodies = [any_request(chance) for _ in range(200)]
+    bodies = [any_request(chance, str(n // 3)) for n in range(200)]
 
     async def taken(at_once):
         with open_ward(tmp_path / str(at_once)) as (processor, intake):
