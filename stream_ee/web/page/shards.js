@@ -27,6 +27,7 @@ import { alertState, clock, count, readable, subjectAddress } from "./words.js";
 
 const EVERY_MS = 2000;
 const SILENCE_MS = 8000;
+const NO_SHARD = "There is no shard here that you may see.";
 const IN_PERSON =
   "Someone there may be urgent and not be listed. Check on them in person, and tell whoever looks after stream-ee.";
 
@@ -92,10 +93,9 @@ export async function shardsView(main) {
   }
 
   keepAsking("shards", {}, (answer, fault) => {
-    if (answer && !answer.shards.length) return location.replace(location.pathname);
     if (answer && caller && String(answer.shards) !== String(caller.shards)) location.reload();
     else if (answer && !caller) answer.shards.forEach(follow);
-    [caller, refusal] = [answer ?? caller, fault];
+    [caller, refusal] = [answer ?? caller, answer?.shards.length === 0 ? NO_SHARD : fault];
     draw();
   });
 }
