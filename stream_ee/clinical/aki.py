@@ -4,6 +4,8 @@ Scoring, labels, evaluation and reasons all ask here. The numbers are in rules/k
 docs/clinical-rules.md explains them. `rows` are what `kdigo` fills, one or many.
 """
 
+from functools import reduce
+from operator import or_
 from typing import TypeAlias
 
 import numpy as np
@@ -37,7 +39,7 @@ def criteria(definition: Definition, rows: NDArray[np.float64]) -> dict[str, Fla
 
 
 def is_established(definition: Definition, rows: NDArray[np.float64]) -> Flags:
-    return np.asarray(np.any([*criteria(definition, rows).values()], axis=0))
+    return np.asarray(reduce(or_, criteria(definition, rows).values()))
 
 
 def was_as_high_on_admission(row: NDArray[np.float64]) -> bool:

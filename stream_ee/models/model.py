@@ -64,5 +64,5 @@ class Model(NamedTuple):
 
 def as_risks(log_odds: NDArray[Any]) -> NDArray[np.float64]:
     """Rounded, so that the level agrees with the printed risk. 1 is kept for established AKI."""
-    risks = np.round(0.5 + 0.5 * np.tanh(log_odds / 2), RISK_DECIMALS)
+    risks = (0.5 + 0.5 * np.tanh(log_odds / 2)).round(RISK_DECIMALS)
     return np.asarray(np.minimum(risks, HIGHEST_RISK), np.float64)

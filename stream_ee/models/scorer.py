@@ -78,22 +78,19 @@ class Scorer:
         )
 
     def verdicts(self, features: NDArray[np.float64]) -> Verdicts:
-        risks = np.full(len(features), np.nan)
-        levels = np.zeros(len(features), np.intp)
-        causes = np.full(len(features), _NO_MODEL)
         doubts = None
         if self.model:
             spec, causes = self.model.spec, self.gate.causes(features)
             known = causes == _KNOWN
-            if known.any():
-                risks[known] = self.model.risks(features.take(self.columns, 1)[known])
+            risks = np.where(known, self.model.risks(features.take(self.columns, 1)), np.nan)
             if self._unusual and (found := self._unusual.check(features, risks >= spec.watch)):
                 doubts = np.where(known, found[1], "")
                 known &= ~found[0]
                 risks[~known] = np.nan
-            levels += known
-            levels += risks >= spec.watch
-            levels += risks >= spec.alert
+            levels = np.array((0, spec.watch, spec.alert)).searchsorted(risks, "right") * known
+        else:
+            risks, causes = np.full(len(features), np.nan), np.full(len(features), _NO_MODEL)
+            levels = np.zeros(len(features), np.intp)
         if not self.is_staged:
             notes = _after(doubts, self._notes[causes, 0, 0])
             return Verdicts(risks, LEVELS[levels].tolist(), notes)
@@ -102,13 +99,14 @@ class Scorer:
         stage = features[:, index["kdigo.stage"]]
         urine_note = features[:, index["kdigo.urine_note"]].astype(np.intp)
         doubtful = (stage > 0) | (urine_note == SCANT_URINE) | self.high_creatinine(features)
-        levels[doubtful & (levels < _WATCH)] = _WATCH
-        established = is_established(self.definition, features[:, KDIGO])
-        risks[established], levels[established], causes[established] = 1, _ALERT, _KNOWN
+        if np.count_nonzero(doubtful):  # What is established has a stage.
+            levels[doubtful & (levels < _WATCH)] = _WATCH
+            established = is_established(self.definition, features[:, KDIGO])
+            risks[established], levels[established], causes[established] = 1, _ALERT, _KNOWN
+            if doubts is not None:
+                doubts[established] = ""
         human = self.layout.profile.species == "human"
         child = human & (features[:, index["subject.age"]] < ADULT_AGE)
-        if doubts is not None:
-            doubts[established] = ""
         notes = _after(doubts, self._notes[causes, urine_note, child.astype(np.intp)])
         return Verdicts(risks, LEVELS[levels].tolist(), notes)
 
