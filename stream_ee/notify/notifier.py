@@ -76,8 +76,8 @@ class Notifier:
     ) -> None:
         self._writer, self._outbox, self._shadow = writer, Outbox(writer.db), shadow
         self.page_url: str | None = None
-        self.shard: str | None = None
         """Where people open the ward page. Once it is set, each notification links to it."""
+        self.shard: str | None = None
         self.on_duty: Callable[[], bool] = lambda: True
         """Whether to deliver from the outbox. Of a cluster's workers, one does at a time."""
         self._http = http_client()
