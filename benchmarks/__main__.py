@@ -15,6 +15,7 @@ TOPICS = (
     "entropy",
     "features",
     "reading",
+    "watch",
     "score",
     "engine",
     "store",

@@ -6,7 +6,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +13,11 @@ import polars as pl
 
 from benchmarks.figure import Figure
 from benchmarks.meter import cost_of
-from stream_ee.clinical.clock import now
 from stream_ee.clinical.profile import load_profile
-from stream_ee.clinical.time import SECOND, iso
 from stream_ee.formats.mapping import FileMapping, ReadOptions
 from stream_ee.formats.messages.parse import Parser, payload
 from stream_ee.formats.read import find_files, read_files, read_recordings
 from stream_ee.formats.recording import Recording
-from stream_ee.sources.follow import FileFollower
 
 FILES = 2000
 HUMAN = load_profile("human")
@@ -53,7 +49,6 @@ def measure(data: Path) -> Iterator[Figure]:
         few, many = (_read([_long_file(Path(folder), recordings[:n])])[0] for n in (200, 2000))
         detail = f"200 stays in {few:.2f} s, 2,000 in {many:.2f} s"
         yield Figure("reading a long CSV of ten times the stays", many / few, 11, "×", True, detail)
-        yield from _watched_file(Path(folder) / "pig.csv")
         yield from _fast_pigs(Path(folder))
 
 
@@ -86,39 +81,6 @@ def _fast_pigs(folder: Path) -> Iterator[Figure]:
 def read_pigs(folder: Path) -> None:
     options = ReadOptions(mapping=FileMapping(subjects_across=True))
     assert read_recordings([folder], load_profile("swine"), options).account.used == 54 * 86_400
-
-
-def _watched_file(path: Path) -> Iterator[Figure]:
-    code = "from benchmarks.reading import *; print(follow(Path({!r}), {}))"
-    usual, large = (
-        cost_of([sys.executable, "-c", code.format(str(path), rows)])
-        for rows in (250_000, 2_500_000)
-    )
-    detail = f"{float(large.printed):.0f} ms for a file of 90 MB"
-    work = "a row added to a watched file of 9 MB"
-    yield Figure(work, float(usual.printed), 50, "ms", True, detail)
-    detail = f"the whole process at its peak; {large.megabytes:,.0f} MB for a file of 90 MB"
-    yield Figure("the first reading of that file", usual.megabytes, 400, "MB", True, detail)
-
-
-def follow(path: Path, rows: int, added: int = 10) -> float:
-    """The milliseconds of CPU that each added row takes, after the file has been read."""
-    start = now() // SECOND * SECOND - (rows + added) * SECOND
-    lines = (
-        f"{iso(start + n * SECOND)},{70 + n % 40},{60 + n % 30},{90 + n % 10},37.{n % 9}\n"
-        for n in range(rows + added)
-    )
-    with path.open("w") as file:
-        file.writelines(chain(["time,hr,map,spo2,temp\n"], islice(lines, rows)))
-    follower = FileFollower(path, HUMAN)
-    assert sum(1 for _ in follower.poll()[0]) == rows + 1
-    started = time.process_time()
-    for line in lines:
-        with path.open("a") as file:
-            file.write(line)
-        (_,), _ = follower.poll()
-    follower.tail.close()
-    return (time.process_time() - started) / added * 1e3
 
 
 def _read(paths: list[Path]) -> tuple[float, list[Recording]]:

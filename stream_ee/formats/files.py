@@ -78,8 +78,12 @@ def open_files(
     mapping: FileMapping,
     content: bytes | None = None,
     now: Millis | None = None,
+    skipped_lines: int = 0,
 ) -> list[OpenedFile]:
-    """For one file that is still being written, give its `content` and the time `now`."""
+    """For one file that is still being written, give its `content` and the time `now`.
+
+    `skipped_lines` is how many lines under the header that content lacks.
+    """
     if now is not None and is_parquet(paths[0]):
         raise InputError(f"{paths[0]}: a Parquet file cannot be watched. Replay it.")
     files = {path: OpenedFile(path) for path in paths}
@@ -92,9 +96,8 @@ def open_files(
                 file.parts.append(Part(file.path, problems=file.problems))
             read = resolve_name(f"{__package__}.{reader}")
             tables[name, mapping].append(read([file.parts[0] for file in own], profile, mapping))
-    for long, sheet in _read_sheets(
-        [file for file in files.values() if not file.parts], profile, mapping, content, now
-    ):
+    unread = [file for file in files.values() if not file.parts]
+    for long, sheet in _read_sheets(unread, profile, mapping, content, now, skipped_lines):
         tables[long.marks, sheet.layout.mapping].append(long)
         for part in long.parts:
             files[part.path].sheets[part.sheet] = sheet
@@ -121,6 +124,7 @@ def _read_sheets(
     mapping: FileMapping,
     content: bytes | None,
     now: Millis | None,
+    skipped_lines: int,
 ) -> Iterator[tuple[LongTable, Interpretation]]:
     groups: dict[tuple[Any, ...], tuple[list[Sheet], list[Part]]] = defaultdict(lambda: ([], []))
 
@@ -134,6 +138,7 @@ def _read_sheets(
         sheets = read_sheets(
             file.path, mapping, lambda cells: is_header(tuple(cells)), content, skipped=skipped
         )
+        sheets = [each._replace(header_line=each.header_line + skipped_lines) for each in sheets]
         sheets = [with_one_header(sheet, profile, mapping) for sheet in sheets]
         usable = _with_a_header(file, sheets, profile, mapping)
         for sheet in usable:

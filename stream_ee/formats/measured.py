@@ -15,7 +15,6 @@ from stream_ee.formats.long_table import Part, leave_out
 from stream_ee.formats.problems import place
 from stream_ee.formats.validate import Validated
 
-# An amount that rises this many times, and never falls, looks like a running total.
 _RISES = 6
 
 
@@ -208,7 +207,7 @@ class _Settler:
         steps, rising = np.zeros(len(amounts.row)), []
         for own in groups(amounts.owner, amounts.channel, amounts.rank):
             steps[own[1:]] = step = amounts.number[own[1:]] - amounts.number[own[:-1]]
-            if amounts.rank[own[0]] == 1 and (step > 0).sum() >= _RISES and step.min() >= 0:
+            if amounts.rank[own[0]] == 1 and never_falls(step):
                 rising.append(own[-1])
         falls = (steps < 0) & (amounts.number >= 0) & (amounts.rank == RUNNING_TOTAL)
         for at in np.flatnonzero(falls).tolist():
@@ -230,6 +229,11 @@ class _Settler:
         part = self._part(row)
         if not (unless_published and part.published):
             part.report(kind, int(self._rows.line[row]), text)
+
+
+def never_falls(steps: NDArray[np.float64]) -> bool:
+    """Whether an amount that changes by these steps looks like a running total."""
+    return bool((steps > 0).sum() >= _RISES and steps.min() >= 0)
 
 
 def _place(part: int | Integers, line: Integers) -> Integers:

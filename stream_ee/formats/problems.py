@@ -46,6 +46,13 @@ class Problems:
             self._first[kind] = f"{place}: {text}{'' if text.endswith(('.', '?')) else '.'}"
         self._cases[kind if kind in self._first else ""] += cases
 
+    def extend(self, later: "Problems") -> None:
+        """Adds the problems of later rows, but not their account."""
+        for kind, cases in later._cases.items():
+            if kind and kind not in self._first and _has_room(self._first, kind, _MOST_UNKNOWN):
+                self._first[kind] = later._first[kind]
+            self._cases[kind if kind in self._first else ""] += cases
+
     def leave_out(self, reason: str, values: int = 1) -> None:
         """Counts values that are not used. It warns of nothing, which is what `add` is for."""
         reasons = self.account.left_out

@@ -39,6 +39,7 @@ class Interpretation(NamedTuple):
     first_line: int | None
     """That of the first row, if there is one."""
     has_cells: bool
+    delimiter: str | None
 
 
 def read_spreadsheet(table: Table, now: Millis | None) -> tuple[LongTable, Interpretation]:
@@ -135,6 +136,7 @@ def to_long(
         marks,
         int(table.line[0]) if len(table.line) else None,
         len(table.cells) > 0,
+        table.sheets[0].delimiter,
     )
 
 

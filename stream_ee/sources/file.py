@@ -106,21 +106,24 @@ class _Stored:
         self.first: dict[str, Millis] = {}
         self._edits: dict[tuple[Millis, str], float | None] = {}
         # Arrays, as a monitor's journal may hold millions of values.
-        sent: dict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._sent: dict[str, tuple[array[float], array[float]]] = defaultdict(
+            lambda: (array("d"), array("d"))
+        )
         for _, event, by, _ in journal:
             if isinstance(event, Reading):
                 for channel, value in event.values.items():
                     self.first.setdefault(channel, event.time)
-                    sent[channel].extend((event.time, value))
+                    times, values = self._sent[channel]
+                    times.append(event.time)
+                    values.append(value)
                     if by == author:
                         self._edits[event.time, channel] = value
             elif isinstance(event, Void) and event.channel and by == author:
                 self._edits[event.first, event.channel] = None
-        self._sent: dict[str, tuple[array[float], array[float]]] = {}
-        for channel, pairs in sent.items():
-            times, values = np.reshape(pairs, (-1, 2)).T
-            order = times.argsort(kind="stable")
-            self._sent[channel] = array("d", times[order].data), array("d", values[order].data)
+        for columns in self._sent.values():
+            order = np.frombuffer(columns[0]).argsort(kind="stable")
+            for column in map(np.frombuffer, columns):
+                column[:] = column[order]
 
     def edited(self, reading: Reading) -> set[str]:
         return {

@@ -121,14 +121,13 @@ class FileFollower:
             return None
         # The checksum costs in step with the file, so a larger file is checked less often.
         self._check_at = self._check_at or now + self.tail.size * SECOND // _CHECKED_A_SECOND
-        if not (read := self.reader.added(end, added, now)):
-            return None
-        contents, old = read
-        return self.changes.after_append(contents, range(lines - old + 1, lines + 1), now, problems)
+        read = self.reader.added(end, added, lines, now)
+        return self.changes.after_append(*read, now, problems) if read else None
 
     def _compare(
         self, content: bytes, saved: Millis, now: Millis, problems: list[str]
     ) -> Iterable[ChartEvent]:
         contents = self.reader.whole(content, saved, now)
+        del content  # It may be larger than all that the comparison needs.
         problems += contents.problems
         return self.changes.after_save(contents, now, problems)

@@ -13,6 +13,7 @@ from stream_ee.formats.sheets import is_workbook
 
 MAX_FOLLOWED = 128 * 1024**2
 _END = 4096
+_CHECKED_AT_ONCE = 1024**2
 
 
 class Tail:
@@ -81,7 +82,10 @@ class Tail:
 
     def _begins_alike(self, file: BinaryIO) -> bool:
         file.seek(0)
-        return zlib.crc32(file.read(self.size)) == self._checksum
+        checksum = 0
+        for at in range(0, self.size, _CHECKED_AT_ONCE):
+            checksum = zlib.crc32(file.read(min(_CHECKED_AT_ONCE, self.size - at)), checksum)
+        return checksum == self._checksum
 
     def _from_the_start(self, file: BinaryIO) -> bytes:
         if os.fstat(file.fileno()).st_size > MAX_FOLLOWED:

@@ -15,6 +15,7 @@ def test_the_last_rows_alone_cannot_tell_a_repeat_from_a_correction(tmp_path):
     end = row(2, 70) + row(1, 70) + row(9, 170)
     content = b"subject,time,hr\n" + row(9, 80) + end
     reader.whole(content, NOW, NOW)
-    assert reader.added(end, row(0, 75), NOW) is not None
-    assert reader.added(end, row(9, 80), NOW) is None
-    assert reader.whole(content + row(9, 80), NOW, NOW).values["value"][0] == 170
+    assert reader.added(end, row(0, 75), 5, NOW) is not None
+    assert reader.added(end, row(9, 80), 5, NOW) is None
+    (values,) = reader.whole(content + row(9, 80), NOW, NOW).values
+    assert values.sort("time")["value"][0] == 170
