@@ -1,38 +1,45 @@
-"""The alerts that a daemon would have sent for a recording, found by running its engine."""
+"""The alerts that a daemon would have sent for some events, found by running its engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, pairwise
+from typing import NamedTuple, Self
 
 from stream_ee.clinical.time import DAY, SECOND
 from stream_ee.engine.alert import Alert, Change
-from stream_ee.engine.engine import Engine, Timing
+from stream_ee.engine.engine import BatchResult, Engine, Timing
 from stream_ee.events.inputs import Entry, Tick
 from stream_ee.formats.recording import Recording
 from stream_ee.models.pipeline import Pipeline
 
-_PAUSE = 5 * SECOND
+PAUSE = 5 * SECOND
 """After this the engine has stopped waiting for the rest of a reading."""
+UNATTENDED = Timing(escalate_after=10_000 * DAY)
+"""Nobody answers a recording's alerts, so there are no reminders of unanswered ones."""
 _BATCH = 2048
 
 
-def alert_changes(
-    pipeline: Pipeline, recording: Recording, noted: dict[str, Alert] | None = None
-) -> Iterator[Change]:
-    """Each time that a clinical alert is raised, escalated as the subject worsens, or resolved.
+class Alerts(NamedTuple):
+    """One subject's clinical alerts. A recording's gaps raise no `no_data`."""
 
-    Every reading arrives when it became available. Nobody answers a recording's alerts, so there
-    are no reminders of unanswered ones, and its gaps raise no `no_data`. `noted` gains the alerts
-    that changed with nobody told, as a notice does when it is held for another reason.
-    """
-    engine = Engine(pipeline, Timing(escalate_after=10_000 * DAY))
-    entries = entries_of(pipeline, recording)
+    changes: list[Change]
+    """Each time that one is raised, escalated as the subject worsens, or resolved."""
+    noted: dict[str, Alert]
+    """Those that changed with nobody told, as a notice does when it is held for another reason."""
+
+    @classmethod
+    def of(cls, results: Iterable[BatchResult]) -> Self:
+        changes: list[Change] = []
+        noted: dict[str, Alert] = {}
+        for result in results:
+            changes += (c for c in result.changes if c.alert.is_clinical and not c.withheld)
+            noted |= {id: alert for id, alert in result.noted.items() if alert.is_clinical}
+        return cls(changes, noted)
+
+
+def folded(pipeline: Pipeline, entries: Iterator[Entry]) -> Iterator[BatchResult]:
+    engine = Engine(pipeline, UNATTENDED)
     while batch := list(islice(entries, _BATCH)):
-        result = engine.fold(batch)
-        if noted is not None:
-            noted.update(result.noted)
-        for change in result.changes:
-            if change.alert.is_clinical and not change.withheld:
-                yield change
+        yield engine.fold(batch)
 
 
 def entries_of(pipeline: Pipeline, recording: Recording) -> Iterator[Entry]:
@@ -41,5 +48,5 @@ def entries_of(pipeline: Pipeline, recording: Recording) -> Iterator[Entry]:
         assert timed is not None
         arrived, message = timed
         yield Entry(arrived, message)
-        if following is None or following[0] > arrived + _PAUSE:
-            yield Entry(arrived + _PAUSE, Tick())
+        if following is None or following[0] > arrived + PAUSE:
+            yield Entry(arrived + PAUSE, Tick())

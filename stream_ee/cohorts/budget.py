@@ -6,7 +6,6 @@ one that comfort care or a known condition withholds does not.
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,29 +13,34 @@ from numpy.typing import NDArray
 
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.errors import InputError
-from stream_ee.clinical.time import DAY
-from stream_ee.cohorts.alerts import entries_of
+from stream_ee.cohorts.alerts import entries_of, folded
 from stream_ee.cohorts.monitored import patient_days
+from stream_ee.cohorts.playback import is_charted_in_order
 from stream_ee.cohorts.progress import Progress, quietly
-from stream_ee.cohorts.score import stays_of
+from stream_ee.cohorts.score import Wanted, score_columns, stays_of
 from stream_ee.cohorts.spool import spooled
 from stream_ee.cohorts.words import count
-from stream_ee.engine.engine import Engine, Timing
+from stream_ee.engine.alert import Change
 from stream_ee.engine.split_readings import WAIT
 from stream_ee.events.inputs import ChartEvent, Entry, MarkKnown, Tick
 from stream_ee.formats.recording import Recording
 from stream_ee.models.pipeline import Pipeline
 from stream_ee.store.archive import Archive
 
-_BATCH = 2048
 _NEAR_ENOUGH = 0.02
 """This share of a budget may be left unspent, as each further try plays the stays again."""
+
+
+class Played(NamedTuple):
+    changes: list[Change]
+    risks: set[float | None]
+    """Those that the condition's model gave."""
 
 
 class Feed(NamedTuple):
     """One subject's events, which can be played any number of times."""
 
-    entries: Callable[[], Iterator[Entry]]
+    play: Callable[[Pipeline, Condition], Played]
     days: float
 
 
@@ -61,12 +65,16 @@ def recorded_feeds(pipeline: Pipeline, recordings: Iterable[Recording]) -> Itera
     """The recordings wait on disk until they are played."""
     stored = spooled(recordings)
 
-    def entries(position: int) -> Iterator[Entry]:
-        return entries_of(pipeline, stored[position])
+    def play(position: int, pipeline: Pipeline, condition: Condition) -> Played:
+        if not is_charted_in_order(recording := stored[position]):
+            return _played(entries_of(pipeline, recording), pipeline, condition)
+        blocks, changes = score_columns(pipeline, Wanted(alerts=True), [recording])
+        risks = np.concatenate([[], *(block[f"{condition}_risk"] for block in blocks)])
+        return Played(changes, set(risks[np.isfinite(risks)].tolist()))
 
     for position, recording in enumerate(stored):
         days = sum(patient_days(pipeline.profile, stay) for stay in stays_of(recording))
-        yield Feed(partial(entries, position), days)
+        yield Feed(partial(play, position), days)
 
 
 def archived_feeds(archive: Archive) -> Iterator[Feed]:
@@ -84,9 +92,20 @@ def archived_feeds(archive: Archive) -> Iterator[Feed]:
         if tick:
             yield tick
 
+    def play(subject: str, pipeline: Pipeline, condition: Condition) -> Played:
+        return _played(entries(subject), pipeline, condition)
+
     for subject in archive.subjects():
         days = sum(patient_days(archive.profile, stay) for stay in archive.stays(subject))
-        yield Feed(partial(entries, subject), days)
+        yield Feed(partial(play, subject), days)
+
+
+def _played(entries: Iterator[Entry], pipeline: Pipeline, condition: Condition) -> Played:
+    played = Played([], set())
+    for result in folded(pipeline, entries):
+        played.changes.extend(result.changes)
+        played.risks.update(issued.assessment.risk(condition) for issued in result.issued)
+    return played
 
 
 class PageCounter:
@@ -175,14 +194,10 @@ class PageCounter:
 
     def _play(self, pipeline: Pipeline, feed: Feed) -> tuple[int, NDArray[np.float64]]:
         """The number of pages, and the distinct risks that the model gave."""
-        engine, entries = Engine(pipeline, Timing(escalate_after=10_000 * DAY)), feed.entries()
-        pages, risks = 0, set[float | None]()
-        while batch := list(islice(entries, _BATCH)):
-            outcome = engine.fold(batch)
-            risks.update(issued.assessment.risk(self._condition) for issued in outcome.issued)
-            pages += sum(
-                change.is_page and not change.withheld
-                for change in outcome.changes
-                if change.alert.condition == self._condition
-            )
+        changes, risks = feed.play(pipeline, self._condition)
+        pages = sum(
+            change.is_page and not change.withheld
+            for change in changes
+            if change.alert.condition == self._condition
+        )
         return pages, np.array(list(risks - {None, 0, 1}), float)

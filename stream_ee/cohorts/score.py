@@ -14,7 +14,7 @@ from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.profile import SHIPPED, load_profile
 from stream_ee.clinical.stay import Bound, Stay
 from stream_ee.clinical.time import Millis
-from stream_ee.cohorts.alerts import alert_changes
+from stream_ee.cohorts.playback import Playback
 from stream_ee.engine.alert import Change
 from stream_ee.engine.stays import split_stays
 from stream_ee.formats.recording import Recording
@@ -98,25 +98,26 @@ def score_recordings(pipeline: Pipeline, recordings: list[Recording]) -> list[Sc
 def score_columns(pipeline: Pipeline, wanted: Wanted, recordings: Sequence[Recording]) -> Scores:
     """The same assessments as `score_recordings`, as columns, which is faster for a table."""
     stays = [stay for recording in recordings for stay in stays_of(recording)]
-    blocks, alerting = [], set[str]()
+    alerting = recordings if wanted.alerts else ()
+    blocks, playback = [], Playback(pipeline, alerting)
     for columns, features, positions in pipeline.table(stays):
         blocks.append(columns)
-        if wanted.reasons or wanted.alerts:
+        if wanted.alerts:
+            playback.take(columns, features)
+        if wanted.reasons:
             owners = [stays[position] for position in positions]
-            levels = zip(*(columns[f"{c}_level"] for c in pipeline.profile.labels), strict=True)
-            alerting |= {s.subject for s, own in zip(owners, levels, strict=True) if "alert" in own}
-            if wanted.reasons:
-                columns |= dict(_reasons(pipeline, owners, columns, features))
+            columns |= dict(_reasons(pipeline, owners, columns, features))
         if wanted.features:
             columns |= zip(pipeline.layout.names, features.T, strict=True)
-    # The engine takes a reading at a time, which is slow. With no `alert` level it raises nothing.
-    alerts = [
-        change
-        for recording in recordings
-        if wanted.alerts and recording.subject in alerting
-        for change in alert_changes(pipeline, recording)
-    ]
-    return Scores(blocks, alerts)
+    return Scores(blocks, [change for each in alerting for change in playback.alerts(each).changes])
+
+
+def alert_changes(pipeline: Pipeline, recording: Recording) -> list[Change]:
+    """The alerts that a daemon would have sent, had each reading come when available."""
+    playback = Playback(pipeline, [recording])
+    for columns, features, _ in pipeline.table(stays_of(recording)):
+        playback.take(columns, features)
+    return playback.alerts(recording).changes
 
 
 def _reasons(

@@ -177,6 +177,13 @@ class Engine:
             self._forget(entry.arrived, outcome)
         return outcome
 
+    def follow(self, entry: Entry, view: View, latest: Assessment | None) -> None:
+        """Run the rules after an event that was assessed elsewhere, and changed nothing earlier.
+
+        Its subject must be held already. The next `fold` gives the changes to the alerts.
+        """
+        self._follow(entry, view, latest, False, BatchResult())
+
     def _chart(self, entry: Entry) -> _Step | None:
         event = entry.event
         if isinstance(event, Unusable | Uncharted | Retirement | Handover) and event.subject:

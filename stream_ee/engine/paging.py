@@ -7,7 +7,7 @@ never comes here. docs/paging.md has the policy in words.
 from stream_ee.clinical.applied_limits import signs_of_life
 from stream_ee.clinical.assessment import Assessment, Reason
 from stream_ee.clinical.condition import Condition, in_a_sentence
-from stream_ee.clinical.time import MINUTE, in_words
+from stream_ee.clinical.time import in_words
 from stream_ee.engine.active_alerts import ActiveAlerts
 from stream_ee.engine.alert import Alert, Hold
 from stream_ee.engine.rule_state import AlertMemory, Ended, RuleState
@@ -24,10 +24,8 @@ class PagingPolicy:
         self._vital_signs = frozenset(signs_of_life(pipeline.profile))
 
     def note_round(self, state: RuleState, reading: Reading) -> None:
-        """Values within a minute are one round."""
-        gap = reading.time - state.round_at
-        if gap >= MINUTE and not self._vital_signs.isdisjoint(reading.values):
-            state.round_at, state.round_gap = reading.time, gap if state.round_at else 0
+        if not self._vital_signs.isdisjoint(reading.values):
+            state.note_round(reading.time)
 
     def unconfirmed(
         self, subject: Subject, condition: Condition, latest: Assessment

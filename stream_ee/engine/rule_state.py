@@ -7,7 +7,7 @@ cannot change an alert that was already sent.
 from dataclasses import dataclass, field
 
 from stream_ee.clinical.condition import Condition
-from stream_ee.clinical.time import Millis
+from stream_ee.clinical.time import MINUTE, Millis
 from stream_ee.engine.alert import Evidence, Silence
 from stream_ee.engine.episode import Episode
 from stream_ee.engine.staleness import Staleness
@@ -92,6 +92,11 @@ class RuleState:
     """Whether its device has sent one reading as several messages."""
     replay_shift: Millis = 0
     """In a replay, how long after its own time the newest reading arrived."""
+
+    def note_round(self, time: Millis) -> None:
+        """A vital sign was measured. Those within a minute are one round."""
+        if (gap := time - self.round_at) >= MINUTE:
+            self.round_at, self.round_gap = time, gap if self.round_at else 0
 
     def silence(self, condition: Condition) -> Silence | None:
         """Why the subject's alerts for this condition must not page, if they must not."""

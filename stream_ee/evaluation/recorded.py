@@ -10,16 +10,17 @@ import numpy as np
 from stream_ee.clinical.assessment import Assessment
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.simulated import is_simulated
-from stream_ee.cohorts.alerts import alert_changes
+from stream_ee.clinical.stay import Stay
+from stream_ee.cohorts.alerts import Alerts
 from stream_ee.cohorts.cohort import Cohort
 from stream_ee.cohorts.flow import Flow
 from stream_ee.cohorts.labels import Target, label, target_of
 from stream_ee.cohorts.onsets import check_subjects, with_weight
+from stream_ee.cohorts.playback import Playback
 from stream_ee.cohorts.progress import Progress, quietly
 from stream_ee.cohorts.selection import never_labelled
 from stream_ee.cohorts.stays import CohortStay, cohort_stays
 from stream_ee.cohorts.words import some
-from stream_ee.engine.alert import Alert
 from stream_ee.evaluation import provenance
 from stream_ee.evaluation.judged import judged_flow
 from stream_ee.evaluation.metrics import Evaluation, evaluate
@@ -37,6 +38,7 @@ from stream_ee.evaluation.predictions import (
 from stream_ee.formats.outcomes import Outcome
 from stream_ee.formats.recording import Recording
 from stream_ee.formats.times import ELAPSED_ZERO
+from stream_ee.models.columns import assessments_of
 from stream_ee.models.fit import without_model
 from stream_ee.models.pipeline import Pipeline
 
@@ -173,15 +175,14 @@ def _score(
 ) -> list[list[_Scored]]:
     """The stays of each recording."""
     stays = [cohort_stays(recording, outcomes) for recording in recordings]
-    stays = [[each for each in own if not each.outcome.excluded] for own in stays]
-    assessed, scored = iter(pipeline.score([each.stay for own in stays for each in own])), []
-    for recording, own in zip(recordings, stays, strict=True):
-        assessments = [next(assessed) for _ in own]
-        # The engine takes a reading at a time, which is slow. With no `alert` it raises nothing.
-        has_alert = any(each.has_alert for rows in assessments for each in rows)
-        noted: dict[str, Alert] = {}
-        weighed = with_weight(recording, outcomes)
-        changes = list(alert_changes(pipeline, weighed, noted)) if has_alert else []
+    recordings = [with_weight(recording, outcomes) for recording in recordings]
+    playback, scored = Playback(pipeline, recordings), []
+    assessed = iter(_assessed(pipeline, [each.stay for own in stays for each in own], playback))
+    for recording, every in zip(recordings, stays, strict=True):
+        rows_of = [next(assessed) for _ in every]
+        own = [each for each in every if not each.outcome.excluded]
+        assessments = [r for r, e in zip(rows_of, every, strict=True) if not e.outcome.excluded]
+        changes, noted = playback.alerts(recording) if own else Alerts([], {})
         outcome = outcomes.get(recording.subject, Outcome({}))
         paged = paged_stays(
             pipeline.profile,
@@ -203,6 +204,17 @@ def _score(
             ]
         )
     return scored
+
+
+def _assessed(pipeline: Pipeline, stays: list[Stay], playback: Playback) -> list[list[Assessment]]:
+    """Each stay's assessments. `playback` is shown them too."""
+    assessed: list[list[Assessment]] = [[] for _ in stays]
+    for columns, features, owners in pipeline.table(stays):
+        playback.take(columns, features)
+        rows = assessments_of(columns, pipeline.profile.rated)
+        for owner, assessment in zip(owners.tolist(), rows, strict=True):
+            assessed[owner].append(assessment)
+    return assessed
 
 
 def _has_clock(recording: Recording) -> bool:

@@ -87,13 +87,13 @@ class Recording(NamedTuple):
             (time, Marker(subject=self.subject, time=time, label=label))
             for time, label in self.markers
         ]
-        yield from heapq.merge(markers, self._timed_readings(profile), key=itemgetter(0))
+        groups = arrivals(self.measurements, self.delays)
+        readings = ((available, self.reading(profile, group)) for available, group in groups)
+        yield from heapq.merge(markers, readings, key=itemgetter(0))
 
-    def _timed_readings(self, profile: Profile) -> Iterator[tuple[Millis, Reading]]:
-        names = list(profile.channels)
-        for available, group in arrivals(self.measurements, self.delays):
-            time, channels = int(group.times[0]), group.channels.tolist()
-            values = {names[c]: v for c, v in zip(channels, group.values.tolist(), strict=True)}
-            bounds = {names[c]: self.bounds[time, c] for c in channels if (time, c) in self.bounds}
-            reading = Reading(subject=self.subject, time=time, values=values, bounds=bounds or None)
-            yield available, reading
+    def reading(self, profile: Profile, group: Measurements) -> Reading:
+        """From some of its values, which were measured together."""
+        names, time, channels = list(profile.channels), int(group.times[0]), group.channels.tolist()
+        values = {names[c]: v for c, v in zip(channels, group.values.tolist(), strict=True)}
+        bounds = {names[c]: self.bounds[time, c] for c in channels if (time, c) in self.bounds}
+        return Reading(subject=self.subject, time=time, values=values, bounds=bounds or None)

@@ -14,10 +14,9 @@ from stream_ee.clinical.paging import Tier
 from stream_ee.clinical.profile import Profile
 from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import Millis
-from stream_ee.cohorts.alerts import alert_changes
 from stream_ee.cohorts.labels import died_first
 from stream_ee.cohorts.onsets import outcome_by_stay, with_weight
-from stream_ee.cohorts.score import stays_of
+from stream_ee.cohorts.score import alert_changes, stays_of
 from stream_ee.engine.alert import Change
 from stream_ee.evaluation.paged_stay import is_new_page
 from stream_ee.events.replayed import replay_state

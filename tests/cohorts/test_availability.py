@@ -8,12 +8,11 @@ from stream_ee_sim.schedule import Schedule
 import stream_ee
 from stream_ee.clinical.stay import Demographics, Measurements, Stay
 from stream_ee.clinical.time import HOUR, MINUTE
-from stream_ee.cohorts.alerts import alert_changes
 from stream_ee.cohorts.arrived import delays_in
 from stream_ee.cohorts.labels import label, target_of
 from stream_ee.cohorts.outcomes import find_outcomes
 from stream_ee.cohorts.progress import quietly
-from stream_ee.cohorts.score import stays_of
+from stream_ee.cohorts.score import alert_changes, stays_of
 from stream_ee.cohorts.stays import cohort_stays
 from stream_ee.events.inputs import Discharge, Entry, Reading
 from stream_ee.features.layout import layout_of
@@ -72,7 +71,7 @@ def test_aki_begins_at_the_sample_and_is_scored_and_paged_at_the_result(tmp_path
     (assessments,) = pipeline.score([stay])
     stages = {(each.time - ZERO) / HOUR: each.kdigo_stage for each in assessments}
     assert [stages[hour] for hour in (8, 8.5, 12, 30)] == [None, 2, 2, 3]
-    page = next(alert_changes(pipeline, recording))
+    page = alert_changes(pipeline, recording)[0]
     assert (page.alert.condition, (page.at - ZERO) // MINUTE) == ("aki", 8 * 60 + 30)
 
 
