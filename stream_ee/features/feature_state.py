@@ -112,7 +112,8 @@ class FeatureState:
         slots, table = state.slots[:rows].copy(), state.table[:rows].copy()
         saves, log = self._review.saves.copy(), self._log.copy()
         doubted = np.flatnonzero(self._doubted[: state.cursor.taken])
-        return Saved(self._basis(), np.array(state.cursor), slots, table, saves, log, doubted)
+        cursor = np.array(state.cursor).copy()  # NumPy's array of one record is only a view.
+        return Saved(self._basis(), cursor, slots, table, saves, log, doubted)
 
     def resume(self, stay: Stay, saved: Saved, changed: Millis) -> NDArray[np.float64]:
         """In place of the first `update`. `changed` is the earliest change since it was saved.

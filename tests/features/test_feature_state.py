@@ -122,6 +122,15 @@ def test_a_saved_state_resumes_as_if_it_had_never_stopped(profile, minute):
     assert_array_equal(resumed, feature_rows(profile, stay)[1][-1])
 
 
+def test_a_saved_state_is_not_moved_by_later_readings():
+    track = FeatureState(layout_of(HUMAN))
+    track.update(stay_of(MONITORED[:400]), START)
+    saved = track.saved()
+    cursor = saved.cursor.tolist()
+    track.update(stay_of(MONITORED[:410]), FOREVER)
+    assert saved.cursor.tolist() == cursor
+
+
 def test_a_saved_state_is_used_only_for_its_own_profile_and_demographics():
     stay, track = stay_of(MONITORED), FeatureState(layout_of(HUMAN))
     track.update(stay, START)
