@@ -66,7 +66,8 @@ def forest_of(learner: dict[str, Any]) -> Forest:
     nodes = blank_records(Node, len(own))
     nodes["value"][:] = of_each_node("split_conditions")
     nodes["column"][:] = np.where(is_leaf, 0, feature + width * (1 - of_each_node("default_left")))
-    nodes["threshold"][:] = np.where(is_leaf, np.nan, nodes["value"])
+    # XGBoost may split at −∞, and a missing value must be able to go below that.
+    nodes["threshold"][:] = np.where(is_leaf, np.nan, nodes["value"].clip(np.finfo(np.float32).min))
     nodes["left"][:] = np.where(is_leaf, own, left)
     depth, level = 0, roots
     while len(level := nodes["left"][level[~is_leaf[level]]]):

@@ -68,6 +68,16 @@ def test_trees_that_start_from_another_risk_or_never_split_agree_with_xgboost(ro
         assert Trees(booster).contributions(rows) == pytest.approx(shares, abs=1e-6)
 
 
+def test_a_split_at_minus_infinity_sets_the_missing_values_apart(booster, rows):
+    """Newer releases of XGBoost grow these."""
+    model = json.loads(booster.save_raw("json"))
+    tree = model["learner"]["gradient_booster"]["model"]["trees"][0]
+    tree["split_conditions"][0], tree["default_left"][0] = -np.inf, 1
+    changed = xgboost.Booster(model_file=bytearray(json.dumps(model).encode()))
+    expected = changed.inplace_predict(rows, predict_type="margin")
+    assert np.array_equal(Trees(changed).log_odds(rows), expected)
+
+
 @pytest.mark.parametrize(
     "damage",
     [
