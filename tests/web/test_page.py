@@ -89,6 +89,13 @@ def test_a_lost_daemon_cannot_be_missed_and_the_page_recovers(site, sign_in):
     expect(page.get_by_role("alert")).to_be_empty()
 
 
+def test_the_wall_comes_back_after_a_proxy_has_refused_it(site, visit):
+    page = visit(site.url)
+    page.route("**/api/ward?*", lambda route: route.fulfill(status=403), times=1)
+    page.goto(f"{site.url}/#token={site.token()}")
+    expect(page.get_by_text("Nobody is on the ward")).to_be_visible()
+
+
 def test_a_connection_that_falls_silent_counts_as_lost(site, sign_in):
     page = sign_in(site)
     page.clock.install()

@@ -1,6 +1,6 @@
 // The ward as the daemon last told it, kept current by the event stream.
 
-import { Refused, request, shardInAddress } from "./api.js";
+import { get, Refused, request, shardInAddress } from "./api.js";
 import { session } from "./session.js";
 import { isHeld } from "./unsaved.js";
 
@@ -64,11 +64,18 @@ live.addEventListener("status", () => {
 const tell = (type, detail) =>
   session.signal.aborted || live.dispatchEvent(new CustomEvent(type, { detail }));
 
+/** A user may have no unit in the shard that answers. But a proxy can refuse a request too. */
+const hasShards = () =>
+  get("shards").then(
+    ({ shards }) => shards.length > 0,
+    () => false,
+  );
+
 export async function follow() {
   while (!session.signal.aborted) {
     const error = await listen().catch((error) => error);
-    // The address names no shard, and this user has no unit in the one that answered.
-    if (error?.status === 403 && !shardInAddress()) return location.replace(ALL_SHARDS);
+    if (error?.status === 403 && !shardInAddress() && (await hasShards()))
+      return location.replace(ALL_SHARDS);
     live.refusal = error instanceof Refused ? error.message : null;
     live.lost = true;
     tell("status");
