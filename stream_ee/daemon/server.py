@@ -26,6 +26,7 @@ from stream_ee.daemon.daemon import Daemon, open_daemon
 from stream_ee.daemon.settings import Settings
 from stream_ee.daemon.welcome import welcome
 from stream_ee.logs import log
+from stream_ee.store.database import SHARD, set_meta
 from stream_ee.web.app import create_app
 from stream_ee.web.backend import Backend
 
@@ -89,6 +90,8 @@ async def serving_page(
     url = f"http://{settings.http.rpartition(':')[0]}:{port}"
     daemon.notifier.page_url = page_url = settings.page_url(port)
     daemon.notifier.shard = backend.shard
+    with daemon.store.db as db:
+        set_meta(db, SHARD, backend.shard or "")  # For `export`, which has only the folder.
     app = create_app(backend, page_url, settings.oidc)
     async with daemon.running(**extend(app), HTTP=_HttpServer(app, listener).run):
         log.info("Serving", url=url)

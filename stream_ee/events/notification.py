@@ -1,6 +1,7 @@
 """What a webhook receives."""
 
 from datetime import UTC, datetime, tzinfo
+from hashlib import sha256
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -9,6 +10,11 @@ from stream_ee.clinical.condition import DEPARTURE, TECHNICAL, Condition, defaul
 from stream_ee.clinical.paging import Tier
 from stream_ee.events.care_units import bed_in_words
 from stream_ee.events.inputs import VERDICTS, Verdict
+
+
+def sent_id(id: str, shard: str | None) -> str:
+    """The `webhook-id`. Two shards' ids can be alike, and a receiver drops a repeated one."""
+    return f"{id}-{sha256(shard.encode()).hexdigest()[:8]}" if shard else id
 
 
 class AlertData(BaseModel):

@@ -1,6 +1,5 @@
 """What a notification gains as it is sent: its shard, and the link to its alert."""
 
-from hashlib import sha256
 from urllib.parse import urlencode
 
 from stream_ee.clinical.condition import TECHNICAL
@@ -14,11 +13,6 @@ def with_link(body: str, page_url: str, shard: str | None = None) -> str:
     notification.data.shard = shard
     notification.data.url = f"{page_url}/{query}{_place(notification.data)}"
     return notification.model_dump_json()
-
-
-def sent_id(id: str, shard: str | None) -> str:
-    """Namesakes in two shards can have the same alert id. A receiver would drop one's page."""
-    return f"{id}-{sha256(shard.encode()).hexdigest()[:8]}" if shard else id
 
 
 def _place(data: AlertData) -> str:

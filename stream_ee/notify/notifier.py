@@ -26,11 +26,11 @@ from stream_ee.clinical.clock import now
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.errors import InputError
 from stream_ee.engine.alert import Alert
-from stream_ee.events.notification import Notification
+from stream_ee.events.notification import Notification, sent_id
 from stream_ee.logs import log
 from stream_ee.notify.attempt import Failure, Send
 from stream_ee.notify.destination import Destination
-from stream_ee.notify.links import sent_id, with_link
+from stream_ee.notify.links import with_link
 from stream_ee.notify.notices import resumed_notice, stopped_notice, trial_notice
 from stream_ee.notify.routing import recipients
 from stream_ee.notify.senders import http_client, webhook_sender

@@ -39,6 +39,7 @@ class Archive:
             if profile is None:
                 raise InputError(f"No daemon has run on {folder} yet, so it holds no readings.")
             self.profile = Profile.model_validate_json(profile)
+            self.shard = database.get_meta(self.db, database.SHARD) or None
             self._cleanup = cleanup.pop_all()
 
     def __enter__(self) -> Self:

@@ -15,6 +15,8 @@ FILE = "store.sqlite"
 SECRET_FILE = "webhook-secret"
 CLUSTER = "cluster"
 """The key in `meta` under which a worker's store has its cluster's id."""
+SHARD = "shard"
+"""The key in `meta` for the shard's name, which is empty if there are no shards."""
 
 MIGRATIONS = [
     script.read_text("utf-8")

@@ -16,6 +16,7 @@ from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import iso
 from stream_ee.engine.alert import Change
 from stream_ee.engine.engine import Issued
+from stream_ee.events.notification import sent_id
 from stream_ee.models.columns import Columns, columns_of
 from stream_ee.models.folder import alert_thresholds
 from stream_ee.models.names import model_named
@@ -89,7 +90,7 @@ def _issued_columns(rows: list[Issued], conditions: list[Condition]) -> Columns:
     }
 
 
-def write_alerts(out: TextIO, changes: Iterable[Change]) -> None:
+def write_alerts(out: TextIO, changes: Iterable[Change], shard: str | None) -> None:
     writer = csv.DictWriter(
         out,
         _ALERT_COLUMNS,
@@ -106,7 +107,7 @@ def write_alerts(out: TextIO, changes: Iterable[Change]) -> None:
             "at": iso(change.at),
             "withheld": change.withheld,
             "reasons": "; ".join(data.reasons),
-            "webhook_id": None if change.withheld else change.id,
+            "webhook_id": None if change.withheld else sent_id(change.id, shard),
         }
         writer.writerow({k: as_text(v) if isinstance(v, str) else v for k, v in row.items()})
 

@@ -29,7 +29,7 @@ def export(
         names = archive.subjects()
         subjects = progress(names, "Exporting", len(names))
         if alerts:
-            exports.write_alerts(sys.stdout, archive.changes())
+            exports.write_alerts(sys.stdout, archive.changes(), archive.shard)
         elif as_issued:
             exports.write_as_issued(sys.stdout.buffer, archive, subjects)
         else:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.paging import Tier
-from stream_ee.events.notification import Notification
+from stream_ee.events.notification import Notification, sent_id
 from stream_ee.store.history import LAST, DeliveryFilter, RefusalFilter
 from stream_ee.web.access import Caller, Responder, Session
 from stream_ee.web.row_words import delivery_words, refusal_words
@@ -155,7 +155,11 @@ async def deliveries(
     )
     bodies = [Notification.model_validate_json(row.body) for row in rows]
     items = [
-        DeliveryView(**row._asdict(), notification=body, title=body.title())
+        DeliveryView(
+            **row._replace(id=sent_id(row.id, caller.backend.shard))._asdict(),
+            notification=body,
+            title=body.title(),
+        )
         for row, body in zip(rows, bodies, strict=True)
     ]
     await caller.audit("listed", filter(None, (body.data.subject for body in bodies[:limit])))
