@@ -1,7 +1,10 @@
 """Calls from one shard to another, over NATS. Any one worker of that shard answers.
 
-A worker listens only to the shards that it names, and calls only those. An answer comes in
-pieces, and the caller acknowledges each, so neither side holds more than one.
+A worker listens only to the shards that it names, and calls only those. Each worker that hears a
+call offers to answer, and the caller takes the first offer. So a frozen worker holds up nobody,
+and when it thaws, it does nothing that a caller has given up on.
+
+An answer comes in pieces, and the caller acknowledges each, so neither side holds more than one.
 """
 
 import asyncio
@@ -28,8 +31,10 @@ PIECE_BYTES = 256 * 1024
 _SILENCE_SECONDS = 5
 _SECONDS_TO_ACKNOWLEDGE = 60
 """A caller may be passing the answer on to a slow browser."""
-_MORE, _END, _REFUSED = b"+", b".", b"!"
+_OFFER, _MORE, _END, _REFUSED = b"?", b"+", b".", b"!"
 """A message's first byte. The server's own, which says that nobody listens, is empty."""
+_TAKEN = b"yes"
+_SECONDS_TO_HOLD_BACK = 1
 
 
 class ShardError(InputError):
@@ -42,14 +47,15 @@ class Calls:
 
     async def pieces(self, shard: str, kind: str, request: bytes) -> AsyncGenerator[bytes]:
         """An empty piece says that the shard is still at work."""
-        client = self._jetstream.client
+        client, verdict = self._jetstream.client, _TAKEN
         try:
             inbox = await client.subscribe(client.new_inbox())
             try:
                 await client.publish(_subject(shard, self.own, kind), request, inbox.subject)
                 while (message := await inbox.next_msg(_SILENCE_SECONDS)).data:
-                    await message.respond(b"")
                     sign, piece = message.data[:1], message.data[1:]
+                    await message.respond(verdict)
+                    verdict = b""  # The first message is an offer. Any later one is declined.
                     if sign == _REFUSED:
                         raise ShardError(f"The shard {shard} cannot answer: {piece.decode()}")
                     if sign == _END:
@@ -67,23 +73,26 @@ class Calls:
     async def ask(self, shard: str, kind: str, request: bytes) -> bytes:
         return b"".join([piece async for piece in self.pieces(shard, kind, request)])
 
-    async def answer(self, answerers: Mapping[str, Answerer]) -> None:
-        """Answer each kind of call, until cancelled."""
-        tasks: set[asyncio.Task[None]] = set()
+    async def answer(self, answerers: Mapping[str, Answerer], is_fit: Callable[[], bool]) -> None:
+        """Answer each kind of call, until cancelled. An unfit worker lets another offer first."""
+        heard: asyncio.Queue[tuple[str, Answerer, Client, Msg]] = asyncio.Queue()
+
+        async def offer(caller: str, answerer: Answerer, client: Client, call: Msg) -> None:
+            if not is_fit():
+                await asyncio.sleep(_SECONDS_TO_HOLD_BACK)
+            with suppress(NatsError):  # The caller has gone.
+                if (await client.request(call.reply, _OFFER, _SILENCE_SECONDS)).data == _TAKEN:
+                    await _answer(partial(answerer, caller, call.data), client, call.reply)
 
         async def hear(caller: str, answerer: Answerer, client: Client, call: Msg) -> None:
-            answer = partial(answerer, caller, call.data)
-            tasks.add(task := asyncio.create_task(_answer(answer, client, call.reply)))
-            task.add_done_callback(tasks.discard)
+            heard.put_nowait((caller, answerer, client, call))
 
-        try:
-            for caller, (kind, answerer) in product(self.shards, answerers.items()):
-                subject = _subject(self.own, caller, kind)
-                await self._jetstream.serve(subject, partial(hear, caller, answerer))
-            await asyncio.Future()
-        finally:
-            for task in tasks:
-                task.cancel()
+        for caller, (kind, answerer) in product(self.shards, answerers.items()):
+            subject = _subject(self.own, caller, kind)
+            await self._jetstream.serve(subject, partial(hear, caller, answerer))
+        async with asyncio.TaskGroup() as group:
+            while True:
+                group.create_task(offer(*await heard.get()))
 
 
 async def _answer(answer: Callable[[Reply], Awaitable[None]], client: Client, inbox: str) -> None:
@@ -110,9 +119,8 @@ async def _answer(answer: Callable[[Reply], Awaitable[None]], client: Client, in
 
     working = asyncio.create_task(work())
     try:
-        with suppress(NatsError):
-            while not (await asyncio.wait([working], timeout=1))[0]:
-                await send(_MORE)
+        while not (await asyncio.wait([working], timeout=1))[0]:
+            await send(_MORE)
     finally:
         working.cancel()
 

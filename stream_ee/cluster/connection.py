@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from secrets import token_hex
 from typing import Self, TypeVar
 
 from nats.aio.client import Client
@@ -93,12 +94,13 @@ class JetStream:
         await self._subscribe(subject, lambda client: client.subscribe(subject, cb=hear))
 
     async def serve(self, subject: str, hear: Callable[[Client, Msg], Awaitable[None]]) -> None:
-        """A message is heard once, by one of the workers that serve its subject.
+        """A message is heard once, through any one of the servers.
 
         Answer through the connection that it came by. Another server may not know the inbox yet.
         """
+        queue = token_hex(8)
         await self._subscribe(
-            subject, lambda client: client.subscribe(subject, "workers", partial(hear, client))
+            subject, lambda client: client.subscribe(subject, queue, partial(hear, client))
         )
 
     async def _subscribe(self, subject: str, how: Callable[[Client], Awaitable[object]]) -> None:

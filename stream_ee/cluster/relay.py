@@ -18,7 +18,7 @@ from stream_ee.cluster.calls import Calls, Reply, ShardError
 from stream_ee.web.app import MOST_BODY_BYTES
 
 HTTP = "http"
-"""The kind of call. A request and an answer each begin with their head, as a line of JSON."""
+"""The kind of call. A head in JSON is a request's first line, and an answer's first piece."""
 
 _REQUEST = TypeAdapter(tuple[str, str, str, dict[str, str]])
 """The method, the path, the query and the headers."""

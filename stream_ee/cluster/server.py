@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from stream_ee.clinical.profile import load_profile
 from stream_ee.cluster.address import NatsAddress, version_warning
 from stream_ee.cluster.connection import JetStream
+from stream_ee.cluster.device_queue import subjects_under
 from stream_ee.cluster.devices import DeviceSource
 from stream_ee.cluster.leases import LeaseBucket
 from stream_ee.cluster.log import Log
@@ -26,6 +27,8 @@ from stream_ee.store.store import open_store
 async def serving_as_worker(settings: Settings) -> AsyncIterator[Served[Worker]]:
     """The worker works, and the ward page is served, for as long as the block lasts."""
     address = NatsAddress(settings)
+    for shard in settings.shards:
+        subjects_under(shard)  # It refuses a name that no cluster could have.
     pipeline = load_pipeline(load_profile(settings.profile), settings.model)
     warm_up(pipeline)  # Before connecting, since the servers drop a client that does not answer.
     listen(settings).close()  # Left open, the port would keep callers waiting while we wait.

@@ -18,7 +18,7 @@ class Shards:
     """With no setting `shards`, it calls and answers nobody, and refuses what is for another."""
 
     def __init__(self, worker: Worker) -> None:
-        settings, self._folder = worker.settings, worker.store.folder
+        settings, self._worker, self._folder = worker.settings, worker, worker.store.folder
         self._calls = Calls(worker.log.jetstream, settings.prefix, settings.shards)
         self.backend = (
             ShardBackend(worker, self._calls) if settings.shards else WorkerBackend(worker)
@@ -35,5 +35,8 @@ class Shards:
                 SIGN_OUT: backend.sign_out,
                 EXPORT: partial(answer_export, backend, self._folder),
             }
-            jobs["shards"] = partial(self._calls.answer, answerers)
+            jobs["shards"] = partial(self._calls.answer, answerers, self._is_fit)
         return jobs
+
+    def _is_fit(self) -> bool:
+        return self._worker.is_in_touch and not self._worker.store_fault

@@ -2,16 +2,17 @@
 
 import csv
 import io
-import subprocess
-import sys
 from typing import NamedTuple
 
 import pytest
 from playwright.sync_api import expect
+from typer.testing import CliRunner
 
+from stream_ee.cli.main import app
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import HOUR
+from stream_ee.cluster import calls
 from stream_ee.cluster.checkup import check_cluster
 from stream_ee.daemon.backend import DaemonBackend
 from stream_ee.daemon.settings import load_settings
@@ -22,10 +23,12 @@ from tests.processes import Receiver, until
 from tests.web.conftest import visit  # noqa: F401
 from tests.web.page import press, serious_faults
 from tests.web.site import ALERT, SHOCK, START, WELL, admitted, readings
+from tests.web.test_sign_in import answer_prompts, identity_provider, oidc_settings
 
 SEPTIC = WELL | {"hr": ALERT}
 SOUTH = "site/south"
 SHARDS = ("north", SOUTH)
+NURSES = {"name": "micu-nurses", "role": "responder", "units": ["ICU", f"{SOUTH}/*"]}
 
 
 class Hospitals(NamedTuple):
@@ -45,7 +48,9 @@ def hospitals(shared_servers, tmp_path_factory):
     alone.feed(admitted("calm", bed="5", unit="ICU"), *readings("calm", WELL, WELL))
     alone.add_user("Ann")
     alone.stop()
-    north = workers.make("north", prefix="north", shards=SHARDS, webhook=[pager.url]).start()
+    north = workers.make(
+        "north", prefix="north", shards=SHARDS, webhook=[pager.url], oidc=oidc_settings([NURSES])
+    ).start()
     south = workers.make(
         "south",
         prefix=SOUTH,
@@ -84,8 +89,7 @@ def seen_by(worker, user):
 
 
 def run_export(worker, *options):
-    command = [sys.executable, "-m", "stream_ee", "export", "--data-dir", worker.folder, *options]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return CliRunner().invoke(app, ["export", "--data-dir", str(worker.folder), *options])
 
 
 def test_one_token_serves_in_every_shard_and_each_keeps_only_its_own(hospitals):
@@ -163,13 +167,16 @@ def test_namesakes_with_the_same_alert_id_are_both_paged(hospitals):
     assert len({data["id"] for data in sent.values()}) == 1
     assert sorted(data["shard"] for data in sent.values()) == list(SHARDS)
     for each in north, south:
+        exported = csv.DictReader(io.StringIO(run_export(each, "--alerts").stdout))
+        assert sent.keys() & {row["webhook_id"] for row in exported}
+        assert sent.keys() & {row["id"] for row in each.get("deliveries", "Ann")["items"]}
         each.feed(Discharge(subject="twin", time=START + 2 * HOUR))
 
 
 def test_an_export_covers_every_shard_and_is_audited(hospitals):
     north, south, *_ = hospitals
     whole = run_export(north, "--all-shards", "--as-issued")
-    assert whole.returncode == 0, whole.stderr
+    assert whole.exit_code == 0, whole.exception
     rows = list(csv.DictReader(io.StringIO(whole.stdout)))
     rates = {(row["shard"], row["subject"]): row["deterioration_level"] for row in rows}
     assert (rates["north", "calm"], rates[SOUTH, "p1"]) == ("low", "alert")
@@ -180,38 +187,74 @@ def test_an_export_covers_every_shard_and_is_audited(hospitals):
     assert not list(north.folder.rglob("*.csv"))
 
 
-def test_one_page_lists_every_shard_and_says_when_one_is_silent(hospitals, visit):  # noqa: F811
+def test_what_a_frozen_shard_was_asked_is_not_done_when_it_thaws(hospitals, monkeypatch):
     north, south, pager, _ = hospitals
-    page = visit(f"{north.url}/#token={north.token('Ann')}")
+    north.add_user("Bea")
+    with south.frozen(), monkeypatch.context() as patch:
+        patch.setattr(calls, "_SILENCE_SECONDS", 0.1)
+        assert north.post(f"deliveries/test?shard={SOUTH}", "Ann").status_code == 503
+        assert urgent(north, "Ann", "north") == [("p1", "4")]
+    north.post(f"deliveries/test?shard={SOUTH}", "Bea").raise_for_status()
+    until(lambda: pager.got("test", by="Bea (north)"))
+    assert not pager.got("test", by="Ann (north)")
+
+
+def test_a_standby_that_is_frozen_or_cannot_write_leaves_calls_to_the_other(hospitals):
+    north, south, pager, workers = hospitals
+    alike = {"prefix": SOUTH, "shards": SHARDS, "shadow": ["aki"], "webhook": [pager.url]}
+    standby = workers.make("standby", **alike).start()
+
+    def faults():
+        return {north.get("status", "Ann", shard=SOUTH)["fault"] for _ in range(10)}
+
+    with standby.frozen():
+        assert faults() == {None}
+    standby.on_loop(lambda: standby.daemon.store.db.execute("PRAGMA query_only = 1"))
+    south.add_user("Sam")
+    until(lambda: standby.daemon.store_fault)
+    assert faults() == {None}
+    standby.on_loop(lambda: standby.daemon.store.db.execute("PRAGMA query_only = 0"))
+    standby.stop()
+    wait_until_ready(south)
+
+
+def test_one_sign_in_opens_a_page_from_another_shard_and_the_list_of_all(hospitals, visit):  # noqa: F811
+    north, south, pager, _ = hospitals
+    (raised,) = until(lambda: pager.got(subject="p2;=x", condition="sepsis"))
+    with identity_provider(north):
+        page = visit(raised["url"])
+        page.route("https://**", lambda route: route.abort())  # The provider's web font.
+        answer_prompts(page, "ann")
+        expect(page.get_by_role("banner")).to_contain_text(SOUTH, timeout=60_000)
+    press(page, "Acting on it", page.locator(".linked"))
+    until(lambda: pager.got("alert.acknowledged", id=raised["id"], by="ann@example.org (north)"))
+
     page.get_by_role("link", name="All shards").click()
     rows = page.get_by_role("list", name="Urgent subjects").get_by_role("link")
     expect(rows).to_contain_text([f"{SOUTH}ICU 9 p1", "p", "p"], timeout=60_000)
     expect(rows.filter(has_text="northICU 4 p1")).to_contain_text("Sepsis")
     assert not serious_faults(page)
 
-    (raised,) = until(lambda: pager.got(subject="p2;=x", condition="sepsis"))
-    assert raised["shard"] == SOUTH
-    page.goto(raised["url"])
-    expect(page.get_by_role("banner")).to_contain_text(SOUTH, timeout=60_000)
-    press(page, "Acting on it", page.locator(".linked"))
-    until(lambda: pager.got("alert.acknowledged", id=raised["id"], by="Ann (north)"))
-
-    page.get_by_role("link", name="All shards").click()
-    expect(rows).to_have_count(3, timeout=60_000)
-    south.add_user("Sam")
+    south.add_user("Sue")
     south.stop()
     try:
         expect(page.get_by_role("alert")).to_contain_text(f"No answer from {SOUTH}", timeout=60_000)
         expect(rows.first).to_contain_text("as of")
         expect(rows.filter(has_text="northICU 4 p1")).to_contain_text("unacknowledged")
-        assert (
-            ask(north, "Sam", "ward").status_code == 503
-        )  # It may be valid, so nobody is signed out.
+        # The token may be valid, so nobody is signed out.
+        assert ask(north, "Sue", "ward").status_code == 503
         refused = run_export(north, "--all-shards", "--alerts")
-        assert (refused.returncode > 0, refused.stdout) == (True, "")
-        assert "does not answer" in " ".join(refused.stderr.split())
+        assert (refused.exit_code > 0, refused.stdout) == (True, "")
+        assert "does not answer" in str(refused.exception)
     finally:
         wait_until_ready(south.start())
+
+
+def test_someone_with_no_unit_in_the_shard_that_answers_gets_the_list(hospitals, visit):  # noqa: F811
+    hospitals.north.add_user("visitor", units=(f"{SOUTH}/HDU",))
+    page = visit(f"{hospitals.north.url}/#token={hospitals.north.token('visitor')}")
+    shards = page.get_by_role("list", name="Shards").get_by_role("link")
+    expect(shards).to_have_text([SOUTH], timeout=60_000)
 
 
 def test_a_patient_who_moves_begins_afresh_and_is_missed_until_discharged(hospitals):
@@ -227,6 +270,11 @@ def test_a_patient_who_moves_begins_afresh_and_is_missed_until_discharged(hospit
     until(lambda: north.get("alerts", subject="moves", condition="no_data")["items"])
     north.feed(Discharge(subject="moves", time=START + 2 * HOUR))
     assert ("moves" in north.tiles(), "moves" in south.tiles()) == (False, True)
+
+
+def test_a_worker_does_not_start_with_a_shard_that_nats_cannot_name(hospitals):
+    with pytest.raises(InputError, match="cannot carry the prefix ''"):
+        hospitals.workers.make("west", prefix="west", shards=["west", ""]).start()
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,21 +30,35 @@ GROUPS = [
 PROVIDER = Path(__file__).with_name("provider")
 
 
-@pytest.fixture(scope="module")
-def hospital(tmp_path_factory):
+def oidc_settings(groups):
+    oidc = {"issuer": f"http://127.0.0.1:{free_port()}", "client_id": "ward", "client_secret": "s"}
+    return oidc | {"label": "St Mary's", "group": groups}
+
+
+@contextmanager
+def identity_provider(site):
     if not (PROVIDER / "node_modules").exists():
         pytest.skip("needs an identity provider: run npm ci --prefix tests/web/provider")
-    port, pager = free_port(), Receiver().start()
-    oidc = {"issuer": f"http://127.0.0.1:{port}", "client_id": "ward", "client_secret": "s"}
-    oidc |= {"label": "St Mary's", "group": GROUPS}
-    site = Site(tmp_path_factory.mktemp("sign-in") / "data", oidc=oidc, webhook=[pager.url]).start()
-    command = ["node", PROVIDER / "serve.mjs", str(port), site.url]
+    port = site.settings.oidc.issuer.rpartition(":")[2]
+    command = ["node", PROVIDER / "serve.mjs", port, site.url]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as provider:
-        assert "listening\n" in provider.stdout
-        yield SimpleNamespace(site=site, pager=pager)
-        provider.terminate()
-    site.stop()
-    pager.stop()
+        try:
+            assert "listening\n" in provider.stdout
+            yield
+        finally:
+            provider.terminate()
+
+
+@pytest.fixture(scope="module")
+def hospital(tmp_path_factory):
+    pager, oidc = Receiver().start(), oidc_settings(GROUPS)
+    site = Site(tmp_path_factory.mktemp("sign-in") / "data", oidc=oidc, webhook=[pager.url]).start()
+    try:
+        with identity_provider(site):
+            yield SimpleNamespace(site=site, pager=pager)
+    finally:
+        site.stop()
+        pager.stop()
 
 
 def answer_of_provider(browser, site, who, **changed):
