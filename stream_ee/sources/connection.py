@@ -133,8 +133,8 @@ class Connection:
             for message in batch:
                 self._client.ack(message.mid, message.qos)
             if len(batch) >= BATCH:
-                # In a backlog, deliveries and the page get only these turns of the loop. One
-                # longer pause would give them fewer, as a busy turn outlasts it.
+                # In a backlog, the page may get only these turns of the loop. One longer pause
+                # would give it fewer, as a busy turn outlasts it.
                 for _ in range(3):
                     await asyncio.sleep(0.001)
 
