@@ -1,6 +1,7 @@
 """Chooses among candidates, and judges that whole choice on patients that it never saw."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -65,13 +66,14 @@ class CrossValidation:
         self._row_folds = folds[data.examples.stays]
         self._fits: dict[tuple[Candidate, Folds], Fitted | None] = {}
         self._predicted: dict[tuple[int, int], Array] = {}
-        count = int(folds.max()) + 1
-        description = f"{data.target.condition}: cross-validation"
-        self.choices = [
-            self.choose(frozenset([fold]))
-            for fold in data.progress(range(count), description, count)
-        ]
-        """For each fold, the model that judges it."""
+        self._count = int(folds.max()) + 1
+
+    @cached_property
+    def choices(self) -> list[Choice | None]:
+        """For each fold, the model that judges it. This takes most of the fits."""
+        description = f"{self.data.target.condition}: cross-validation"
+        folds = self.data.progress(range(self._count), description, self._count)
+        return [self.choose(frozenset([fold])) for fold in folds]
 
     def choose(self, without: Folds = frozenset()) -> Choice | None:
         """The best finished model from all folds but these. None if none can be fitted."""
@@ -117,7 +119,7 @@ class CrossValidation:
         return self.data.predictions(table, risks, [thresholds[fold] for fold in self.folds])
 
     def fits_without_each_fold(self, candidate: Candidate) -> dict[int, Fitted]:
-        fits = {fold: self._fit(candidate, frozenset([fold])) for fold in range(len(self.choices))}
+        fits = {fold: self._fit(candidate, frozenset([fold])) for fold in range(self._count)}
         return {fold: fitted for fold, fitted in fits.items() if fitted}
 
     def _fit(self, candidate: Candidate, without: Folds) -> Fitted | None:
