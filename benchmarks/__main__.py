@@ -26,6 +26,7 @@ TOPICS = (
     "hl7",
     "stay_page",
     "training",
+    "adapt",
     "report",
     "cluster",
 )

@@ -6,6 +6,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,10 @@ from stream_ee.clinical.profile import load_profile
 from stream_ee.clinical.stay import Stay
 from stream_ee.clinical.time import HOUR
 from stream_ee.cohorts.cohort import open_cohort
+from stream_ee.cohorts.frames import alerts_frame
 from stream_ee.cohorts.output import score_cohort
 from stream_ee.cohorts.score import Wanted
+from stream_ee.engine.alert import Change
 from stream_ee.engine.engine import Engine, Timing
 from stream_ee.events.inputs import Entry, Reading
 from stream_ee.features.rows import feature_rows
@@ -31,13 +34,15 @@ from stream_ee.models.pipeline import Pipeline, load_pipeline
 from stream_ee.store.table import write_csv
 
 _SCORE = Path(sys.executable).with_name("stream-ee"), "score", "--profile=human"
+_TARGET = 0.45
+"""Of the rate at which XGBoost predicts from features that are ready."""
 _NEW_YEAR = 1_767_225_600
 
 
 def measure(data: Path) -> Iterator[Figure]:
     pipeline = load_pipeline(load_profile("human"))
     files = sorted((data / "physionet2019").rglob("*.psv"))
-    _score(pipeline, files[:10])
+    _score(pipeline, files[:100], alerts=True)
     yield from _beside_rivals(pipeline, files[:2000], files[2000:22_000])
     yield _day_30(pipeline, files[:1200])
     with tempfile.TemporaryDirectory() as scratch:
@@ -57,16 +62,19 @@ def _seconds(work: Callable[[], object], repeats: int = 2) -> float:
     return min(taken)
 
 
-def _score(pipeline: Pipeline, files: Sequence[Path]) -> None:
+def _score(pipeline: Pipeline, files: Sequence[Path], alerts: bool = False) -> None:
+    changes: list[Change] = []
     with (
         open_cohort(files, pipeline.profile, ReadOptions(), lambda _: None) as cohort,
         Path(os.devnull).open("wb") as out,
     ):
-        write_csv(score_cohort(pipeline, cohort, Wanted(), []), out)
+        write_csv(score_cohort(pipeline, cohort, Wanted(alerts=alerts), changes), out)
+        if alerts:
+            write_csv([alerts_frame(changes)], out)
 
 
 def _bare_prediction(pipeline: Pipeline, files: Sequence[Path]) -> tuple[float, list[Stay]]:
-    """The microseconds that the models alone take for a row."""
+    """The microseconds that XGBoost alone takes for a row."""
     recordings = read_recordings(files, pipeline.profile)
     stays = [Stay(each.subject, 1, each.measurements, each.demographics) for each in recordings]
     features = np.concatenate([feature_rows(pipeline.profile, stay)[1] for stay in stays])
@@ -74,8 +82,8 @@ def _bare_prediction(pipeline: Pipeline, files: Sequence[Path]) -> tuple[float, 
         (predictor, features.take([pipeline.layout.index[n] for n in spec.features], 1))
         for predictor, spec in pipeline.models.values()
     ]
-    ready = [(predictor, columns.astype(np.float32)) for predictor, columns in ready]
-    seconds = _seconds(lambda: [p.log_odds(columns) for p, columns in ready])
+    ready = [(trees.booster, columns.astype(np.float32)) for trees, columns in ready]
+    seconds = _seconds(lambda: [booster.inplace_predict(columns) for booster, columns in ready])
     return 1e6 * seconds / len(features), stays
 
 
@@ -87,17 +95,18 @@ def _beside_rivals(
     pipeline: Pipeline, files: Sequence[Path], tenfold: Sequence[Path]
 ) -> Iterator[Figure]:
     bare, stays = _bare_prediction(pipeline, files)
+    rows = _rows(r for file in read_files(tenfold, pipeline.profile) for r in file.recordings)
     whole = _seconds(lambda: _score(pipeline, files))
     ours = 1e6 * whole / _rows(stays)
-    rows = _rows(r for file in read_files(tenfold, pipeline.profile) for r in file.recordings)
     many = 1e6 * _seconds(lambda: _score(pipeline, tenfold), 1) / rows
-    yield Figure(
-        "score, one core, beside bare prediction",
-        bare / ours,
-        0.4,
-        detail=f"{ours:.1f} µs a row from file to CSV, against {bare:.1f} µs; "
-        f"{many:.1f} µs for ten times the files",
-    )
+    for some, count, plain, repeats in (files, _rows(stays), ours, 2), (tenfold, rows, many, 1):
+        detail = f"{plain:.1f} µs a row from file to CSV, against XGBoost's {bare:.1f} µs"
+        work = f"score on {len(some):,} stays, one core, beside bare prediction"
+        yield Figure(work, bare / plain, _TARGET, detail=detail, before=0.26)
+        alerts = 1e6 * _seconds(partial(_score, pipeline, some, True), repeats) / count
+        detail = f"{alerts:.1f} µs a row, against {plain:.1f} µs"
+        work = f"score --alerts on {len(some):,} stays, beside score"
+        yield Figure(work, alerts / plain, 1.5, at_most=True, detail=detail, before=4)
 
     histories = [
         stay._replace(measurements=stay.measurements.between(0, now))
@@ -167,7 +176,9 @@ def _other_forms(pipeline: Pipeline, files: Sequence[Path], scratch: Path) -> It
     for form, (frame, seconds) in forms.items():
         small, ours = 1e6 * seconds(frame.filter(some)) / few, 1e6 * seconds(frame) / rows
         detail = f"{ours:.1f} µs a row for {len(files):,} stays, and {small:.1f} µs for a tenth"
-        yield Figure(f"score from {form}, beside bare prediction", bare / ours, 0.4, detail=detail)
+        yield Figure(
+            f"score from {form}, beside bare prediction", bare / ours, _TARGET, detail=detail
+        )
 
 
 def _as_pandas(frame: pl.DataFrame) -> pd.DataFrame:
