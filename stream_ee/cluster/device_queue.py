@@ -10,7 +10,6 @@ consumer. That has a leader of its own, and across an election it can pass over 
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import takewhile
 from urllib.parse import quote
 
 from nats.js.api import AckPolicy, ConsumerConfig, RawStreamMsg, RetentionPolicy
@@ -23,6 +22,8 @@ STREAM = "$MQTT_msgs"
 _STORED = "$MQTT.msgs."
 """What the server puts before a message's subject to store it in that stream."""
 _CONSUMER = "stream-ee-devices-"
+RUN = 16
+"""About how many messages are read one after another."""
 
 
 class DeviceQueue:
@@ -30,6 +31,8 @@ class DeviceQueue:
         self._jetstream, self._subjects = jetstream, _STORED + subjects_under(prefix)
         # A name may hold no slash, and a consumer with % in its name never answers.
         self._consumer = _CONSUMER + quote(prefix, safe="").replace("%", "=")
+        self._spacing = 1.0
+        """How many places apart our messages have lately been. Other prefixes' lie between."""
 
     async def create(self) -> None:
         """From now on, the servers keep for us every message that they acknowledge."""
@@ -62,14 +65,25 @@ class DeviceQueue:
             await api.add_consumer(STREAM, keeper)
 
     async def oldest(self, most: int) -> tuple[list[RawStreamMsg], bool]:
-        """Some messages, which stay in the queue, and whether there were no more."""
+        """Some messages, which stay in the queue, and whether there were no more.
+
+        Only a message of ours says where to ask for the next, as other prefixes share the stream.
+        So that this does not take a round trip each, several stretches are read side by side.
+        """
         if not (first := await self._from(1)):
             return [], True
         assert first.seq
-        rest = await asyncio.gather(*map(self._from, range(first.seq + 1, first.seq + most)))
-        # Asking at the place of another prefix's message gives the one of ours that follows it.
-        found = {each.seq: each for each in takewhile(bool, [first, *rest]) if each}
-        return list(found.values()), None in rest
+        length = round(RUN * self._spacing)
+        starts = [first.seq + 1 + n * length for n in range(max(most // RUN, 1))]
+        runs = await asyncio.gather(*(self._run(start, start + length) for start in starts))
+        found, is_all = {first.seq: first}, False
+        for start, (run, is_all) in zip(starts, runs, strict=True):  # noqa: B007
+            found |= run
+            if max(found) < start + length - 1:  # To go on could leave a message out.
+                break
+        if len(found) > 1:
+            self._spacing = (max(found) - first.seq) / (len(found) - 1)
+        return list(found.values())[:most], is_all and len(found) <= most
 
     async def end(self) -> int:
         return (await self._jetstream.api.stream_info(STREAM)).state.last_seq
@@ -90,6 +104,19 @@ class DeviceQueue:
                 f"These servers have a cluster with the prefix {topic_of(subjects[:-2])}, and one "
                 "would take the other's messages. Choose a prefix that does not overlap it."
             )
+
+    async def _run(self, start: int, end: int) -> tuple[dict[int, RawStreamMsg], bool]:
+        """Our messages by place, until one is at the stretch's end or past it, or there are many.
+
+        Also whether there were no more.
+        """
+        found: dict[int, RawStreamMsg] = {}
+        while start < end and len(found) < 2 * RUN:
+            if not (message := await self._from(start)):
+                return found, True
+            assert message.seq
+            found[message.seq], start = message, message.seq + 1
+        return found, False
 
     async def _from(self, place: int) -> RawStreamMsg | None:
         with suppress(NotFoundError):

@@ -15,7 +15,7 @@ from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
 from stream_ee.cluster.address import PAUSE_SECONDS, CancellableClient, in_plain_words
 from stream_ee.cluster.connection import JetStream
-from stream_ee.cluster.device_queue import DeviceQueue, subjects_under, topic_of
+from stream_ee.cluster.device_queue import RUN, DeviceQueue, subjects_under, topic_of
 from stream_ee.events.inputs import BROKER
 from stream_ee.formats.messages.parse import Parser
 from stream_ee.logs import log
@@ -25,6 +25,8 @@ from stream_ee.sources.source import BATCH, Inbox, SourceHealth
 _SECONDS_TO_PREPARE, _SECONDS_TO_CONNECT = 60, 3
 _SECONDS_TO_STORE = 0.005
 """A message is heard about this long before the queue has it."""
+_SECONDS_TO_GATHER = 0.05
+"""The least between two batches, but in a backlog. A batch costs far more than a message in it."""
 
 
 class DeviceClient(CancellableClient):
@@ -110,24 +112,26 @@ class DeviceSource:
             await self._record(inbox, batch)
 
     async def _take_acknowledged(self, inbox: Inbox) -> None:
-        taken, pause = 0, PAUSE_SECONDS
+        taken = 0
         while True:
+            was_heard, began = self._heard.is_set(), monotonic()
             self._heard.clear()
             try:
-                taken = await self._take(inbox, min(2 * taken + 2, BATCH))
+                taken, is_all = await self._take(inbox, min(2 * taken + RUN, BATCH))
             except NatsError as error:
                 self._fault = f"the NATS servers do not answer: {in_plain_words(error)}"
                 await self._jetstream.recover(error)
                 continue
-            if not taken:
-                try:
-                    async with asyncio.timeout(pause):
+            if is_all:
+                # What was heard before this look may have been stored only after it.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_SECONDS_TO_GATHER if was_heard else PAUSE_SECONDS):
                         await self._heard.wait()
-                    await asyncio.sleep(pause := _SECONDS_TO_STORE)
-                except TimeoutError:
-                    pause = min(2 * pause, PAUSE_SECONDS)
+                rest = began + _SECONDS_TO_GATHER - monotonic() if taken else 0
+                await asyncio.sleep(max(rest, _SECONDS_TO_STORE))
 
-    async def _take(self, inbox: Inbox, most: int) -> int:
+    async def _take(self, inbox: Inbox, most: int) -> tuple[int, bool]:
+        """Returns how many it took, and whether there were no more."""
         asked = monotonic()
         batch, is_all = await self._queue.oldest(most)
         if new := [each for each in batch if (each.seq, each.time) not in self._stored]:
@@ -140,7 +144,7 @@ class DeviceSource:
             self._mark = monotonic(), await self._queue.end()
         elif (batch[-1].seq or 0) >= self._mark[1]:
             self._confirm(self._mark[0])
-        return len(batch)
+        return len(batch), is_all
 
     def _confirm(self, time: float) -> None:
         if self._fault:

@@ -17,7 +17,7 @@ from stream_ee.cluster.connection import JetStream
 
 _ROOM_FOR_A_HEADER = 16_000
 _AT_ONCE = 32
-"""How many records are asked for together by a reader that is behind."""
+"""How many records a reader that is behind asks for together, or holds from the news."""
 
 
 class Header(BaseModel):
@@ -40,17 +40,22 @@ class OutOfStepError(InputError):
 
 
 class Log:
-    """A record is a line of JSON, the header, and then a line for each change."""
+    """A record is a line of JSON, the header, and then a line for each change.
+
+    Once the servers have stored a record, its writer sends it to every worker as *news*, with its
+    position. That saves each a request. News may be lost, so readers also ask the servers.
+    """
 
     def __init__(self, jetstream: JetStream) -> None:
         self.jetstream = jetstream
         self.name = jetstream.name("log")
         # Devices publish under the prefix, so these subjects must not begin with it.
         self._records, self._parts = f"_{self.name}.record", f"_{self.name}.part"
-        self._news = f"_{self.name}.news"
+        self._news = f"_{self.name}.stored"
         self._known_end = 0
-        self.has_grown = asyncio.Event()
-        """Set when there is word of a new record. The reader clears it."""
+        self._heard: dict[int, bytes] = {}
+        self._has_grown = asyncio.Event()
+        """Set when there is word of a record that the reader has not asked for."""
 
     @classmethod
     async def open(cls, jetstream: JetStream) -> Self:
@@ -70,19 +75,32 @@ class Log:
         *parts, last = [body[at : at + size] for at in range(0, len(body) or 1, size)]
         header.parts = [await self._publish(self._parts, part) for part in parts]
         line = header.model_dump_json(exclude_defaults=True).encode()
-        position = await self._publish(self._records, b"%s\n%s" % (line, last))
-        self._note_end(position)
-        with suppress(NatsError):  # Readers also look for themselves, but less often.
-            await self.jetstream.client.publish(self._news, b"%d" % position)
+        position = await self._publish(self._records, message := b"%s\n%s" % (line, last))
+        news = b"" if parts else message
+        self._note_end(position, news)
+        with suppress(NatsError):
+            await self.jetstream.client.publish(self._news, b"%d %s" % (position, news))
         return position
 
     async def listen(self) -> None:
-        """From now on, `has_grown` also tells of what other workers append."""
+        """From now on, `hear` also gives what other workers append."""
 
-        async def hear(message: Msg) -> None:
-            self._note_end(int(message.data))
+        async def note(message: Msg) -> None:
+            position, _, news = message.data.partition(b" ")
+            self._note_end(int(position), news)
 
-        await self.jetstream.listen(self._news, hear)
+        await self.jetstream.listen(self._news, note)
+
+    async def hear(self, position: int, seconds: float) -> Record | None:
+        """Wait for the record at this position. None if it is late, or must be asked for."""
+        if self._known_end < position:
+            self._has_grown.clear()
+        if position not in self._heard:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._has_grown.wait()
+        news = self._heard.pop(position, None)
+        return await self._record(RawStreamMsg(seq=position, data=news)) if news else None
 
     async def read(self, position: int) -> Record | None:
         """The first record at this position or after it."""
@@ -91,6 +109,7 @@ class Log:
 
     async def read_on(self, position: int) -> tuple[list[Record], bool]:
         """The next records from this position on, and whether they are known to be the last."""
+        self._has_grown.clear()
         count = min(max(self._known_end - position + 2, 1), _AT_ONCE)
         found = await asyncio.gather(*map(self._get, range(position, position + count)))
         # Asking at the position of a part gives the record that follows it.
@@ -106,10 +125,12 @@ class Log:
         if keep_from > 1:  # To the server, 1 means everything.
             await self.jetstream.api.purge_stream(self.name, seq=keep_from)
 
-    def _note_end(self, position: int) -> None:
+    def _note_end(self, position: int, news: bytes = b"") -> None:
         if position > self._known_end:
-            self._known_end = position
-            self.has_grown.set()
+            self._known_end, self._heard[position] = position, news
+            self._has_grown.set()
+            if len(self._heard) > _AT_ONCE:
+                del self._heard[min(self._heard)]
 
     async def _get(self, position: int) -> RawStreamMsg | None:
         """From the stream's leader. Unlike a consumer, this has no state to lose in an election."""

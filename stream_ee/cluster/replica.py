@@ -7,7 +7,6 @@ comes back.
 import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
@@ -87,24 +86,19 @@ class Replica:
         await self._log.listen()
         goal: tuple[float, int] | None = None
         while True:
-            self._log.has_grown.clear()
             asked = monotonic()
             records, are_the_last = await self._log.jetstream.retrying(self._read)
             for record in records:
-                async with self.paused:
-                    await self._take(record)
+                await self._take(record)
             if are_the_last:
                 self._complete_at, goal = asked, None
             elif not goal:  # Under steady load, the end may move on before it is ever reached.
                 goal = monotonic(), await self._log.jetstream.retrying(self._log.end)
             if goal and self.position >= goal[1]:
                 self._complete_at, goal = goal[0], None
-            self._advanced.set()
-            self._advanced = asyncio.Event()
+            self._wake_waiters()
             if are_the_last:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS):
-                        await self._log.has_grown.wait()
+                await self._follow_the_news()
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait for something that the next records will make true."""
@@ -138,6 +132,19 @@ class Replica:
             lane.last = position
         return results
 
+    async def _follow_the_news(self) -> None:
+        """Only for a moment, since none but the servers can say that nothing is missing."""
+        deadline = monotonic() + _POLL_SECONDS
+        while (seconds := deadline - monotonic()) > 0 and (
+            record := await self._log.hear(self.position + 1, seconds)
+        ):
+            await self._take(record)
+            self._wake_waiters()
+
+    def _wake_waiters(self) -> None:
+        self._advanced.set()
+        self._advanced = asyncio.Event()
+
     async def _read(self) -> tuple[list[Record], bool]:
         """After a new connection or a gap, the log may not be the one that was followed so far."""
         try:
@@ -155,11 +162,12 @@ class Replica:
         return records, are_the_last
 
     async def _take(self, record: Record) -> None:
-        outcome = await self._retry.until_written(partial(self._store, record))
-        self.position = record.position
-        if isinstance(outcome, Applied):
-            for listener in list(self.listeners):
-                await listener(outcome)
+        async with self.paused:
+            outcome = await self._retry.until_written(partial(self._store, record))
+            self.position = record.position
+            if isinstance(outcome, Applied):
+                for listener in list(self.listeners):
+                    await listener(outcome)
         _, waiting = self._own.get(record.header.id, (0, None))
         if outcome and waiting and not waiting.done():
             if isinstance(outcome, Applied):
