@@ -8,22 +8,37 @@ consumer. That has a leader of its own, and across an election it can pass over 
 """
 
 import asyncio
-from collections.abc import Iterable
+from base64 import b64decode
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import quote
 
-from nats.js.api import AckPolicy, ConsumerConfig, RawStreamMsg, RetentionPolicy
-from nats.js.errors import NotFoundError
+from nats.js.api import AckPolicy, ConsumerConfig, RetentionPolicy
+from nats.js.errors import APIError, NotFoundError
+from pydantic_core import from_json, to_json
 
 from stream_ee.clinical.errors import InputError
+from stream_ee.cluster.address import REQUEST_SECONDS
 from stream_ee.cluster.connection import JetStream
 
 STREAM = "$MQTT_msgs"
 _STORED = "$MQTT.msgs."
 """What the server puts before a message's subject to store it in that stream."""
 _CONSUMER = "stream-ee-devices-"
-RUN = 16
+_GET, _DELETE = f"$JS.API.STREAM.MSG.GET.{STREAM}", f"$JS.API.STREAM.MSG.DELETE.{STREAM}"
+_DELETED_AT_ONCE = 64
+"""The servers sync their disks for each, and other prefixes' messages wait meanwhile."""
+STRETCH = 16
 """About how many messages are read one after another."""
+
+
+class Queued(NamedTuple):
+    place: int
+    time: str
+    """Places begin again if the servers lose the stream. With this, a place names one message."""
+    subject: str
+    data: bytes
 
 
 class DeviceQueue:
@@ -64,34 +79,40 @@ class DeviceQueue:
             )
             await api.add_consumer(STREAM, keeper)
 
-    async def oldest(self, most: int) -> tuple[list[RawStreamMsg], bool]:
+    async def oldest(self, most: int) -> tuple[list[Queued], bool]:
         """Some messages, which stay in the queue, and whether there were no more.
 
-        Only a message of ours says where to ask for the next, as other prefixes share the stream.
-        So that this does not take a round trip each, several stretches are read side by side.
+        Other prefixes share the stream, so only a message of ours says where to ask for the next.
+        To save a round trip for each, several stretches of the stream are read side by side.
         """
         if not (first := await self._from(1)):
             return [], True
-        assert first.seq
-        length = round(RUN * self._spacing)
-        starts = [first.seq + 1 + n * length for n in range(max(most // RUN, 1))]
-        runs = await asyncio.gather(*(self._run(start, start + length) for start in starts))
-        found, is_all = {first.seq: first}, False
-        for start, (run, is_all) in zip(starts, runs, strict=True):  # noqa: B007
-            found |= run
-            if max(found) < start + length - 1:  # To go on could leave a message out.
+        length = round(STRETCH * self._spacing)
+        ends = [first.place + length * (n + 1) for n in range(max(most // STRETCH, 1))]
+        stretches = await asyncio.gather(*(self._stretch(end - length, end) for end in ends))
+        found, is_all = [first], False
+        for end, (messages, is_all) in zip(ends, stretches, strict=True):  # noqa: B007
+            found += [each for each in messages if each.place > found[-1].place]
+            if found[-1].place < end:  # To go on could leave a message out.
                 break
         if len(found) > 1:
-            self._spacing = (max(found) - first.seq) / (len(found) - 1)
-        return list(found.values())[:most], is_all and len(found) <= most
+            self._spacing = (found[-1].place - first.place) / (len(found) - 1)
+        return found[:most], is_all and len(found) <= most
 
     async def end(self) -> int:
         return (await self._jetstream.api.stream_info(STREAM)).state.last_seq
 
-    async def delete(self, messages: Iterable[RawStreamMsg]) -> None:
-        """One by one. NATS 2.9, when it restarts, repeats a purge as if it had no limit."""
-        api = self._jetstream.api
-        await asyncio.gather(*(api.delete_msg(STREAM, each.seq or 0) for each in messages))
+    async def delete(self, messages: Sequence[Queued]) -> None:
+        """One by one. NATS 2.9, when it restarts, repeats a purge as if it had no limit.
+
+        Only some of the requests are answered. A message that is left is read again.
+        """
+        client, api = self._jetstream.client, self._jetstream.api
+        for start in range(0, len(messages), _DELETED_AT_ONCE):
+            *others, last = messages[start : start + _DELETED_AT_ONCE]
+            for each in others:
+                await client.publish(_DELETE, to_json({"seq": each.place}))
+            await api.delete_msg(STREAM, last.place)
 
     def _check_apart(self, consumer: str, subjects: str) -> None:
         outer, inner = sorted((subjects[:-1], self._subjects[:-1]), key=len)
@@ -105,23 +126,29 @@ class DeviceQueue:
                 "would take the other's messages. Choose a prefix that does not overlap it."
             )
 
-    async def _run(self, start: int, end: int) -> tuple[dict[int, RawStreamMsg], bool]:
-        """Our messages by place, until one is at the stretch's end or past it, or there are many.
-
-        Also whether there were no more.
-        """
-        found: dict[int, RawStreamMsg] = {}
-        while start < end and len(found) < 2 * RUN:
-            if not (message := await self._from(start)):
+    async def _stretch(self, after: int, end: int) -> tuple[list[Queued], bool]:
+        """As `oldest`. It stops at the first message at `end` or past it, or once it has many."""
+        found: list[Queued] = []
+        while after < end and len(found) < 2 * STRETCH:
+            if not (message := await self._from(after + 1)):
                 return found, True
-            assert message.seq
-            found[message.seq], start = message, message.seq + 1
+            found.append(message)
+            after = message.place
         return found, False
 
-    async def _from(self, place: int) -> RawStreamMsg | None:
-        with suppress(NotFoundError):
-            return await self._jetstream.api.get_msg(STREAM, place, self._subjects, next=True)
-        return None
+    async def _from(self, place: int) -> Queued | None:
+        """`get_msg` would take twice as long, for headers and a time that need no parsing here."""
+        request = to_json({"seq": place, "next_by_subj": self._subjects})
+        answer = from_json(
+            (await self._jetstream.client.request(_GET, request, REQUEST_SECONDS)).data
+        )
+        if "error" in answer:
+            with suppress(NotFoundError):
+                raise APIError.from_error(answer["error"])
+            return None
+        found = answer["message"]
+        data = b64decode(found.get("data", ""))
+        return Queued(found["seq"], found["time"], found["subject"], data)
 
 
 def subjects_under(prefix: str) -> str:

@@ -9,13 +9,12 @@ from typing import Any
 
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
-from nats.js.api import RawStreamMsg
 
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
 from stream_ee.cluster.address import PAUSE_SECONDS, CancellableClient, in_plain_words
 from stream_ee.cluster.connection import JetStream
-from stream_ee.cluster.device_queue import RUN, DeviceQueue, subjects_under, topic_of
+from stream_ee.cluster.device_queue import STRETCH, DeviceQueue, Queued, subjects_under, topic_of
 from stream_ee.events.inputs import BROKER
 from stream_ee.formats.messages.parse import Parser
 from stream_ee.logs import log
@@ -117,7 +116,7 @@ class DeviceSource:
             was_heard, began = self._heard.is_set(), monotonic()
             self._heard.clear()
             try:
-                taken, is_all = await self._take(inbox, min(2 * taken + RUN, BATCH))
+                taken, is_all = await self._take(inbox, min(2 * taken + STRETCH, BATCH))
             except NatsError as error:
                 self._fault = f"the NATS servers do not answer: {in_plain_words(error)}"
                 await self._jetstream.recover(error)
@@ -134,15 +133,15 @@ class DeviceSource:
         """Returns how many it took, and whether there were no more."""
         asked = monotonic()
         batch, is_all = await self._queue.oldest(most)
-        if new := [each for each in batch if (each.seq, each.time) not in self._stored]:
+        if new := [each for each in batch if (each.place, each.time) not in self._stored]:
             await self._record(inbox, new)
-            self._stored = {(each.seq, each.time) for each in batch}
+            self._stored = {(each.place, each.time) for each in batch}
         await self._queue.delete(batch)
         if is_all:
             self._confirm(asked)
         elif not self._mark:
             self._mark = monotonic(), await self._queue.end()
-        elif (batch[-1].seq or 0) >= self._mark[1]:
+        elif batch[-1].place >= self._mark[1]:
             self._confirm(self._mark[0])
         return len(batch), is_all
 
@@ -151,10 +150,10 @@ class DeviceSource:
             log.info("Taking MQTT messages", broker=self._address)
         self.confirmed, self._fault, self._mark = time, None, None
 
-    async def _record(self, inbox: Inbox, messages: Iterable[Msg | RawStreamMsg]) -> None:
+    async def _record(self, inbox: Inbox, messages: Iterable[Msg | Queued]) -> None:
         parsed, arrived = ParsedMessages(self._parser), now()
         for message in messages:
             # It stands for bytes that are not UTF-8. No name may hold a control character.
-            topic = topic_of(message.subject or "").replace("\ufffd", "\x1a")
-            parsed.add(self._prefix, topic, message.data or b"", arrived)
+            topic = topic_of(message.subject).replace("\ufffd", "\x1a")
+            parsed.add(self._prefix, topic, message.data, arrived)
         await inbox.record(parsed.entries, parsed.refusals)
