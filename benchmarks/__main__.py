@@ -29,6 +29,7 @@ TOPICS = (
     "adapt",
     "report",
     "cluster",
+    "shards",
 )
 SETS = ("physionet2019", "physionet2012", "gaitpdb", "formats")
 

@@ -29,9 +29,9 @@ def ward() -> Iterator[tuple[Mosquitto, Daemon, Receiver]]:
         yield broker, daemon, receiver
 
 
-def wire(reading: Reading) -> tuple[str, bytes]:
+def wire(reading: Reading, prefix: str = "stream-ee") -> tuple[str, bytes]:
     kind, body = payload(reading, HUMAN)
-    return topic("stream-ee", reading.subject, kind), body
+    return topic(prefix, reading.subject, kind), body
 
 
 def stored(daemon: Daemon) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -90,8 +91,9 @@ class JetStream:
         return f"{self._prefix}_{kind}"
 
     async def listen(self, subject: str, hear: Callable[[Msg], Awaitable[None]]) -> None:
-        """A message is heard once through each server."""
-        await self._subscribe(subject, lambda client: client.subscribe(subject, cb=hear))
+        """A message is heard once, through any one server. It is lost if that one is cut off."""
+        group = secrets.token_hex(8)
+        await self._subscribe(subject, lambda client: client.subscribe(subject, group, hear))
 
     async def serve(self, subject: str, hear: Callable[[Client, Msg], Awaitable[None]]) -> None:
         """A message is heard once, through any one of the servers.

@@ -22,6 +22,7 @@ from stream_ee.sources.broker import Broker
 from tests.processes import STREAM_EE, Daemon, until
 
 PARTITIONS = 12
+"""Pauses are timed for each of this many shares of the subjects, whatever the cluster has."""
 LOG = "stream-ee_log"
 HUMAN = load_profile("human")
 
@@ -101,10 +102,14 @@ class Cluster:
     def is_settled(self, workers=None):
         """Whether each of these is ready, and knows that they alone share the partitions evenly."""
         workers = workers or self.workers
-        shares = [PARTITIONS // len(workers)] * len(workers)
+
+        def is_even(cluster):
+            shares = [len(each["partitions"]) for each in cluster["workers"]]
+            dealt = [range(n, cluster["partitions"], len(workers)) for n in range(len(workers))]
+            return shares == list(map(len, dealt))
+
         return all(
-            worker.status() == 200
-            and [len(each["partitions"]) for each in self.roster(worker)] == shares
+            worker.status() == 200 and is_even(self.get(worker, "system")["cluster"])
             for worker in workers
         )
 

@@ -5,6 +5,7 @@ import ssl
 import subprocess
 import tomllib
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from unittest.mock import Mock
 from uuid import uuid4
 
 import aiomqtt
@@ -206,6 +207,28 @@ async def test_two_clusters_on_the_same_servers_each_take_only_their_own(
         async with running(source) as inbox:
             await eventually(lambda source=source: not source.health().fault)
         assert inbox.seconds == [n for n in range(30) if (n % 3 == 0) == is_ours]
+
+
+async def test_another_clusters_messages_add_few_requests_and_change_no_order(
+    shared_servers, sources, prefix, monkeypatch
+):
+    ours, _ = [await sources(shared_servers.url, each) for each in (prefix, f"{prefix}-2")]
+    # Sparse, then dense, then after a long gap: the spacing of one batch misleads for the next.
+    gaps = [9] * 300 + [0] * 300 + [2000] + [3] * 199
+    async with await nats.connect(shared_servers.all[0].url) as client:
+        ours_at, theirs_at = (
+            f"$MQTT.msgs.{prefix}{end}.pig.readings".replace("/", ".") for end in ("", "-2")
+        )
+        for second, gap in enumerate(gaps):
+            for _ in range(gap):
+                await client.publish(theirs_at, b"{}")
+            await client.request(ours_at, reading(second).encode(), 60)
+    ask = Mock(wraps=ours._queue._from)
+    monkeypatch.setattr(ours._queue, "_from", ask)
+    async with running(ours) as inbox:
+        await eventually(lambda: len(inbox.events) >= len(gaps))
+    assert inbox.seconds == list(range(len(gaps)))
+    assert ask.call_count < 2 * len(gaps)
 
 
 async def test_each_message_is_taken_once_whatever_its_qos(shared_servers, sources, prefix):

@@ -8,7 +8,7 @@ from paho.mqtt.publish import multiple
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.time import SECOND, iso
 from stream_ee.formats.read import read_recordings
-from tests.cluster.drill import HUMAN, Cluster, Drill, Feed
+from tests.cluster.drill import HUMAN, PARTITIONS, Cluster, Drill, Feed
 from tests.daemon.feeds import kidney_injury
 from tests.daemon.test_real_recordings import assert_alike
 from tests.processes import table, until
@@ -37,8 +37,9 @@ def test_no_failure_changes_a_score_or_an_alert(
     files = sorted((unpacked("physionet2019") / "training_setA").iterdir())[:500]
     receiver, alone = receivers().start(), receivers().start()
     with ExitStack() as stack:
+        settings = {"escalate_after_minutes": 0.5, "partitions": PARTITIONS}
         cluster = stack.enter_context(
-            Cluster(servers, tmp_path, "--webhook", receiver.url, escalate_after_minutes=0.5)
+            Cluster(servers, tmp_path, "--webhook", receiver.url, **settings)
         )
         first, second = cluster.add(), cluster.add()
         cluster.settle()

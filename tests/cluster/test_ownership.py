@@ -84,6 +84,16 @@ def test_a_record_that_was_appended_twice_counts_once(cluster, monkeypatch):
     assert len(a.rows("SELECT * FROM assessments")) == 2
 
 
+def test_records_whose_news_is_lost_are_applied_in_their_places(cluster, monkeypatch):
+    a, b = cluster.start("a"), cluster.start("b")
+    note = b.daemon.log._note_end
+    monkeypatch.setattr(b.daemon.log, "_note_end", lambda at, *news: at % 3 and note(at, *news))
+    for hour in range(5):
+        a.feed(*(each for name in SUBJECTS for each in readings(name, WELL, first=hour)))
+    cluster.agree()
+    assert len(b.rows("SELECT * FROM assessments")) == 5 * len(SUBJECTS)
+
+
 def test_a_subject_with_no_owner_shows_as_unmonitored_and_never_as_low(cluster, monkeypatch):
     a, b = cluster.start("a"), cluster.start("b")
     a.feed(*(reading for name in SUBJECTS for reading in readings(name, WELL)))
