@@ -31,6 +31,8 @@ class Overview(NamedTuple):
 
     @property
     def gap(self) -> str | None:
+        if self.unowned and self.partitions == 1:
+            return "no worker is scoring"
         if count := len(self.unowned):
             have = "has" if count == 1 else "have"
             return f"{count} of the cluster's {self.partitions} partitions {have} no worker"

@@ -29,7 +29,8 @@ from stream_ee.store import database
 from stream_ee.store.database import get_meta
 from stream_ee.store.store import check_profile, open_store
 
-DEFAULT_PARTITIONS = 12
+DEFAULT_PARTITIONS = 1
+"""More cut each batch into small ones, which cost about as much as sharing the work saves."""
 _BUCKET, _KEY = "registry", "cluster"
 
 
