@@ -56,7 +56,7 @@ def measure(data: Path) -> Iterator[Figure]:
         costs: dict[tuple[int, int], _Cost] = {}
         for prefix in _PREFIXES:
             (folder / prefix).mkdir()
-            settings = {"prefix": prefix, "shards": ",".join(_PREFIXES)}
+            settings = {"prefix": prefix, "shards": " ".join(_PREFIXES)}
             cluster = Cluster(servers, folder / prefix, "--webhook", receiver.url, **settings)
             stack.enter_context(cluster).add()
             cluster.add()
