@@ -69,7 +69,7 @@ class Incomplete:
     time: Millis
     measured: list[str]
     has_paged: bool = False
-    """One part has paged for deterioration already. That page stands for the whole reading."""
+    """One part has paged already. Any news in the rest waits, so that it shares one more page."""
 
 
 @dataclass(slots=True)

@@ -80,15 +80,15 @@ class ClinicalRules:
             *(waiting.measured if waiting else ()),
             *self._recovery.measured(subject, event),
         ]
-        has_paged = bool(waiting and waiting.has_paged)
         if part:
+            has_paged = bool(waiting and waiting.has_paged)
             if not (has_paged or corrects):
                 has_paged = self._page_at_once(subject, latest, entry, measured)
             until = self._uptime.time(entry.arrived) + split_readings.WAIT
             time = waiting.time if waiting else latest.time
             state.incomplete = Incomplete(until, time, sorted(set(measured)), has_paged)
         else:
-            self._assess_all(subject, entry, measured, has_paged)
+            self._assess_all(subject, entry, measured)
 
     def _page_at_once(
         self, subject: Subject, latest: Assessment, entry: Entry, measured: Collection[str]
@@ -105,7 +105,7 @@ class ClinicalRules:
         """Run the rules on a reading whose other parts they were waiting for."""
         waiting, subject.state.incomplete = subject.state.incomplete, None
         if waiting:
-            self._assess_all(subject, entry, waiting.measured, waiting.has_paged)
+            self._assess_all(subject, entry, waiting.measured)
 
     def end_undeclared(self, subject: Subject, entry: Entry) -> bool:
         """Drop the conditions that have left the profile, and say whether the subject had any."""
@@ -201,26 +201,11 @@ class ClinicalRules:
             first = (memory.revised or alert.evidence).risk
             forget_slips(memory, findings, max(latest.risk(condition) or 0, first or 0))
 
-    def _assess_all(
-        self, subject: Subject, entry: Entry, measured: Collection[str], has_paged: bool
-    ) -> None:
+    def _assess_all(self, subject: Subject, entry: Entry, measured: Collection[str]) -> None:
         if latest := subject.latest:
             for condition in self._profile.labels:
-                is_open = condition in subject.state.memory
-                if has_paged and is_open and condition == "deterioration":
-                    self._add_the_rest(subject, latest)
-                elif is_open or latest.level(condition) == "alert":
+                if condition in subject.state.memory or latest.level(condition) == "alert":
                     self._assess(subject, condition, latest, entry, measured)
-
-    def _add_the_rest(self, subject: Subject, latest: Assessment) -> None:
-        """After one part has paged, the alert takes in the whole reading with no second page."""
-        condition = "deterioration"
-        alert, memory = self._alerts.open[subject.name, condition], subject.state.memory[condition]
-        if latest.level(condition) == "alert":
-            reasons = self._reasons(subject.view, condition)
-            worsened(memory, self._profile, condition, latest, findings_of(reasons))
-            self._alerts.update(alert, subject, self._remember(subject, condition, latest, reasons))
-            self._alerts.note(alert)
 
     def _assess(
         self,

@@ -47,13 +47,39 @@ def test_a_value_that_another_part_can_disprove_waits_for_it(first, rest):
     assert (heard(first), heard(first, *rest)) == (RAISED, [])
 
 
-def test_the_rest_joins_the_alert_and_is_no_news_later(ward):
-    well(ward).receives(part(potassium=8)).receives(part(glucose=20)).waits()
-    reasons = ward.engine.alerts.open["ann", "deterioration"].current.reasons
-    assert sorted(reason.split()[0] for reason in reasons) == ["glucose", "potassium"]
+def test_a_panels_other_critical_results_share_a_second_page(ward):
+    well(ward).receives(part(potassium=8), part(glucose=20), part(sodium=140), part(ph=6.8))
+    assert ward.notifications == RAISED
+    assert ward.waits().notifications == [*RAISED, "deterioration escalated"]
+    named = {reason.split()[0].lower() for reason in ward.last.reasons}
+    assert named == {"glucose", "ph", "potassium"}
+    assert ward.at("10:05").reads(**WELL).pages == ["deterioration"] * 2
+
+
+def test_a_panels_normal_results_add_no_page(ward):
+    well(ward).receives(part(potassium=8), part(sodium=140), part(glucose=90)).waits()
     assert ward.at("10:05").reads(**WELL).notifications == RAISED
-    ward.at("10:10").receives(part("10:10", ph=6.8))
-    assert ward.notifications == [*RAISED, "deterioration escalated"]
+
+
+@pytest.mark.parametrize(
+    ("panel", "pages"),
+    [
+        (
+            [part(potassium=8), part(creatinine=5)],
+            [("deterioration", ()), ("aki", ("Deterioration",))],
+        ),
+        ([part(creatinine=5), part(potassium=8)], [("deterioration", ("AKI",))]),
+        (
+            [part(potassium=8), part(creatinine=5), part(glucose=20)],
+            [("deterioration", ()), ("deterioration", ("AKI",))],
+        ),
+    ],
+)
+def test_a_page_names_the_kidney_injury_that_a_panel_shows(panel, pages):
+    ward = Ward(plain_pipeline(policy=True)).reads_hourly(8, 9, **WELL, creatinine=1)
+    ward.at("10:00").receives(*panel).waits().at("10:05").reads(**WELL)
+    sent = [change.alert for change in ward.changes if change.is_page]
+    assert [(alert.condition, alert.current.also) for alert in sent] == pages
 
 
 def test_a_page_does_not_name_an_earlier_part_that_may_yet_be_disproved(ward):
@@ -77,12 +103,17 @@ def test_a_result_is_waited_for_if_the_profile_gives_it_an_excuse(tmp_path):
     assert "deterioration" not in ward.receives(part(potassium=8), part(dialysis=1)).waits().pages
 
 
-def test_parts_in_any_order_and_any_batches_page_as_the_whole_reading_does():
-    pipeline, values = plain_pipeline(policy=True), {"potassium": 8, "lactate": 12, "hr": 20}
-    whole = well(Ward(pipeline)).reads(**values).at("10:05").reads(**values)
+def test_parts_in_any_order_and_any_batches_tell_what_the_whole_reading_does():
+    pipeline, values = plain_pipeline(policy=True), {"potassium": 8, "lactate": 12, "hr": 0}
+    whole = well(Ward(pipeline)).reads(**values)
+
+    def last_told(ward):
+        return [change for change in ward.changes if change.is_page][-1].alert.current.rules
+
     for order in permutations(values):
         ward = well(Ward(pipeline))
         for name in order:
             ward.receives(part(**{name: values[name]}))
-        assert ward.waits().at("10:05").reads(**values).pages == whole.pages
+        assert last_told(ward.waits()) == last_told(whole)
+        assert len(ward.pages) <= 2
         assert Engine(pipeline, Timing()).fold(ward.journal).changes == ward.changes
