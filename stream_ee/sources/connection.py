@@ -102,7 +102,7 @@ class Connection:
             raise BrokerError("the connection was lost")
         # Bytes that are already decrypted no longer make the socket readable.
         decrypted = isinstance(stream, ssl.SSLSocket) and stream.pending() > 0
-        heard = decrypted or await _readable(stream, seconds)
+        heard = decrypted or await _readable(stream.fileno(), seconds)
         for _ in range(BATCH):
             before = len(self._received)
             self._lost = bool(client.loop_read())
@@ -180,7 +180,8 @@ async def connect(broker: Broker, client_id: str | None = None) -> AsyncIterator
         connection._client.disconnect()
 
 
-async def _readable(stream: socket.socket, seconds: float) -> bool:
+async def _readable(descriptor: int, seconds: float) -> bool:
+    """Given a socket, asyncio would work out its `repr` each time, with two system calls."""
     loop = asyncio.get_running_loop()
     ready: asyncio.Future[bool] = loop.create_future()
 
@@ -189,9 +190,9 @@ async def _readable(stream: socket.socket, seconds: float) -> bool:
             ready.set_result(readable)
 
     timer = loop.call_later(seconds, finish, False)
-    loop.add_reader(stream, finish, True)
+    loop.add_reader(descriptor, finish, True)
     try:
         return await ready
     finally:
-        loop.remove_reader(stream)
+        loop.remove_reader(descriptor)
         timer.cancel()
