@@ -55,6 +55,7 @@ class Channel(BaseModel):
     recognised_units: tuple[str, ...] = ()
     needs_unit_below: Optional = None
     needs_unit_above: Optional = None
+    other_unit_below: Optional = None
     words: dict[str, float] = {}
     treatment: bool = False
     other_units_in: str | None = None

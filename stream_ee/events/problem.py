@@ -20,7 +20,7 @@ NO_FAULT = frozenset(
 MOST_REASONS = 50
 """For one alert."""
 
-_IN_DOUBT = "unknown_unit", "unknown_specimen", "not_a_number"
+_IN_DOUBT = "unknown_unit", "ambiguous", "unknown_specimen", "not_a_number"
 _NUMBER_FIRST = re.compile(
     r"([<>]?)=? ?([0-9]{1,9}(?:\.[0-9]+)?(?:e[+-][0-9][0-9])?)(?:$| (\S*)|[(*;]|,\s)"
 )
@@ -61,6 +61,8 @@ def unread(profile: Profile, observation: Observation, refusal: Refusal) -> Prob
                 with suppress(Refusal):
                     number = channel.value(number, unit or None)
             told = is_critical(profile, name, number)
+            if refusal.code == "ambiguous" and not unit:
+                told &= number >= (channel.other_unit_below or number)
         finding = f"{shown} may be critical"
     if not told:
         return Problem(refusal.code, text, name or observation.label)

@@ -254,3 +254,10 @@ def test_a_correction_must_say_when_it_was_made_and_not_contradict_itself():
 def test_an_admission_marks_conditions_as_known(known):
     assert parse("admit", known=known).message.known == ("sepsis", "aki")
     assert codes(parse("admit", known="gout")) == ["implausible"]
+
+
+@pytest.mark.parametrize(("glucose", "is_told"), [(22, True), (10, True), (5.5, False)])
+def test_someone_is_told_of_a_glucose_with_no_unit_that_may_be_critical(glucose, is_told):
+    (problem,) = parse(values={"glucose": glucose}).problems
+    assert problem.code == "ambiguous"
+    assert (f"{glucose} may be critical" in (problem.critical or "")) == is_told
