@@ -240,7 +240,7 @@ def test_a_worker_that_loses_the_servers_says_so(servers, tmp_path, receiver, mo
         assert a.on_loop(lambda: welcome(a.daemon, a.url, always=True)) is None
         # It cannot know that the token has not been revoked.
         until(lambda: a.client().get("/api/subjects").status_code == 503)
-        open_to_all = {"/api/ward", "/api/status", "/api/stream"}
+        open_to_all = {"/api/ward", "/api/status", "/api/stream", "/api/shards"}
         for path in a.client().get("/openapi.json").json()["paths"].keys() - open_to_all:
             if path.startswith("/api/") and "{" not in path:
                 assert a.client().get(path, params={"subject": "ann"}).status_code in (405, 503)
