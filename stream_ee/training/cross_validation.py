@@ -1,6 +1,6 @@
 """Chooses among candidates, and judges that whole choice on patients that it never saw."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -67,13 +67,14 @@ class CrossValidation:
         self._fits: dict[tuple[Candidate, Folds], Fitted | None] = {}
         self._predicted: dict[tuple[int, int], Array] = {}
         self._count = int(folds.max()) + 1
+        for fold in self._each_fold("fitting"):
+            for candidate in candidates:
+                self._fit(candidate, frozenset([fold]))
 
     @cached_property
     def choices(self) -> list[Choice | None]:
-        """For each fold, the model that judges it. This takes most of the fits."""
-        description = f"{self.data.target.condition}: cross-validation"
-        folds = self.data.progress(range(self._count), description, self._count)
-        return [self.choose(frozenset([fold])) for fold in folds]
+        """For each fold, the model that judges it. With several candidates this takes more fits."""
+        return [self.choose(frozenset([fold])) for fold in self._each_fold("cross-validation")]
 
     def choose(self, without: Folds = frozenset()) -> Choice | None:
         """The best finished model from all folds but these. None if none can be fitted."""
@@ -121,6 +122,10 @@ class CrossValidation:
     def fits_without_each_fold(self, candidate: Candidate) -> dict[int, Fitted]:
         fits = {fold: self._fit(candidate, frozenset([fold])) for fold in range(self._count)}
         return {fold: fitted for fold, fitted in fits.items() if fitted}
+
+    def _each_fold(self, work: str) -> Iterable[int]:
+        description = f"{self.data.target.condition}: {work}"
+        return self.data.progress(range(self._count), description, self._count)
 
     def _fit(self, candidate: Candidate, without: Folds) -> Fitted | None:
         if (key := (candidate, without)) not in self._fits:

@@ -114,10 +114,6 @@ class Site:
     def _retrained(self) -> Improvement | None:
         data = self.data
         validation = CrossValidation(data, list(self.methods), patient_folds(data.labelled))
-        for each in data.progress(
-            self.methods, f"{data.target.condition}: fitting", len(self.methods)
-        ):
-            validation.fits_without_each_fold(each)
         choice = validation.choose()
         if choice is None or choice.candidate == self._unchanged:
             return None

@@ -104,6 +104,23 @@ def test_a_folds_own_labels_change_neither_its_risks_nor_its_thresholds():
         assert same == (fold == 0)
 
 
+def test_progress_is_shown_while_the_first_choice_is_fitted():
+    shown = []
+
+    def progress(items, description, total):
+        for item in items:
+            yield item
+            shown.append(description)
+
+    data = training_set(
+        [recording(n, [{"hr": 80.0 + n}] * 12, n % 2 * 10 or None) for n in range(20)]
+    )
+    data.progress = progress
+    folds = patient_folds(data.labelled)
+    CrossValidation(data, simple_candidates(data.layout)[:1], folds).choose()
+    assert shown == ["sepsis: fitting"] * len(set(folds))
+
+
 def test_a_cohort_with_no_cases_is_refused_and_nothing_is_written(tmp_path):
     cohort = [recording(n, gentle(3), None) for n in range(20)]
     with pytest.raises(InputError, match="Nothing can be trained"):
