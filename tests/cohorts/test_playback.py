@@ -13,7 +13,9 @@ from stream_ee.cohorts.playback import Playback
 from stream_ee.cohorts.score import stays_of
 from stream_ee.formats.read import read_recordings
 from stream_ee.formats.recording import Recording
-from stream_ee.models.pipeline import load_pipeline
+from stream_ee.models.linear import Linear
+from stream_ee.models.model import Model, Need
+from stream_ee.models.pipeline import Pipeline, load_pipeline
 from tests.cohorts.made_up import command, heart_rate_model
 from tests.engine.ward import MIDNIGHT
 
@@ -99,3 +101,24 @@ def test_so_have_simulated_pigs(tmp_path):
 def test_so_have_real_stays(unpacked, name):
     files = sorted(unpacked(name).glob("*/*"))[:40]
     assert played_as_by_a_daemon(load_pipeline(HUMAN), read_recordings(files, HUMAN))
+
+
+def test_the_rules_run_again_after_a_last_marker(tmp_path):
+    """Sepsis is held for AKI's page, at the very reading that then resolves AKI."""
+    pulse, spec = heart_rate_model(tmp_path).models["sepsis"]
+    by_breath = spec.model_copy(update={"features": ("resp.last",), "needs": (Need(("resp",)),)})
+    aki = Model(Linear(centres=(20,), scales=(4,), weights=(2,), intercept=0), by_breath)
+    pipeline = Pipeline(HUMAN, {"sepsis": Model(pulse, spec), "aki": aki}, "two")
+    rows = [
+        (MIDNIGHT + hour * HOUR, HUMAN.index[name], value)
+        for name, values in [("hr", [70, 70, 70, 125, 125]), ("resp", [28, 28, 12, 12, 12])]
+        for hour, value in enumerate(values)
+    ]
+    marked = MIDNIGHT + 4 * HOUR + MINUTE
+    recording = erratic(1)._replace(
+        measurements=Measurements(*map(np.array, zip(*sorted(rows), strict=True))).packed(),
+        markers=((marked, "turned"),),
+        bounds={},
+    )
+    last = played_as_by_a_daemon(pipeline, [recording])[-1]
+    assert (last.alert.condition, last.at) == ("sepsis", marked)
