@@ -12,7 +12,9 @@ from benchmarks.training import sample
 
 def measure(data: Path) -> Iterator[Figure]:
     small, large = (_cost(data / "physionet2012", stays) for stays in (800, 8000))
-    detail = f"{large.megabytes:.0f} MB at most"
+    detail = (
+        f"{large.megabytes:.0f} MB at most; it takes far longer when a retrained model ranks best"
+    )
     yield Figure("`adapt` on 8,000 stays", large.busy, 60, "s of CPU", True, detail, before=165)
     detail = f"{large.busy:.0f} s of CPU for 8,000 stays, against {small.busy:.0f} s for 800"
     yield Figure("`adapt`, ten times the stays", large.busy / small.busy, 11, "×", True, detail)
