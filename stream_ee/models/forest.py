@@ -48,6 +48,8 @@ class Forest(NamedTuple):
 
 def forest_of(learner: dict[str, Any]) -> Forest:
     """From XGBoost's JSON. The walk checks no bounds, so they are checked here."""
+    if (kind := learner["gradient_booster"]["name"]) != "gbtree":
+        raise ValueError(f"the booster must be plain trees (gbtree), and not {kind}")
     settings, trees = learner["learner_model_param"], learner["gradient_booster"]["model"]["trees"]
 
     def of_each_node(key: str) -> NDArray[Any]:

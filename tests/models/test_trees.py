@@ -97,6 +97,13 @@ def test_a_tree_that_cannot_be_walked_is_refused(booster, damage):
         forest_of(learner)
 
 
+@pytest.mark.parametrize("kind", ["dart", "gblinear"])
+def test_a_booster_that_is_not_plain_trees_is_refused(rows, kind):
+    data = xgboost.DMatrix(rows, np.nansum(rows, axis=1) > 0)
+    with pytest.raises(ValueError, match=f"plain trees.*{kind}"):
+        Trees(xgboost.train({"objective": "binary:logistic", "booster": kind}, data, 2))
+
+
 def test_no_rows_give_no_predictions(booster, rows):
     assert Trees(booster).log_odds(rows[:0]).shape == (0,)
 
