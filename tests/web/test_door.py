@@ -154,6 +154,17 @@ def test_what_has_not_paged_can_still_come_first(sites):
     ]
 
 
+def test_a_flag_names_its_alert_unless_the_headline_is_that_alerts(sites, sign_in):
+    site = sites()
+    site.feed(*measured("a", WELL | {"hr": ALERT, "potassium": 8.1}, 3, 2, 1))
+    page = sign_in(site)
+    expect(page.locator(".flag")).to_have_text("unacknowledged")
+    (first,) = site.get("alerts", condition="deterioration")["items"]
+    site.do(f"alerts/{first['id']}/acknowledge")
+    expect(page.locator(".flag")).to_have_text("Sepsis: unacknowledged")
+    expect(page.locator(".headline")).to_contain_text("8.1")
+
+
 def test_a_headline_gives_what_waits_and_a_lead_that_widens_refuses_a_tap(sites, sign_in):
     site, kidney = sites(), {"creatinine": 6}
     site.feed(*readings("a", WELL, HYPOXIC | kidney), *readings("b", WELL, WELL | kidney))

@@ -12,11 +12,27 @@ import { age, channelOf, readable, sentence } from "./words.js";
  * @param {Tile} tile
  */
 export function headlineOf(tile) {
-  const isCritical = tile.values.some((value) => value.critical && !value.old);
-  if (isCritical && !tile.known.deterioration?.findings.length) return criticalValues(tile);
+  if (leadsWithValues(tile)) return criticalValues(tile);
   if (tile.rank.endsWith("no_data"))
     return tile.monitored ? gistOf(silence(tile)) : "Not monitored";
   return whyPaged(tile);
+}
+
+const leadsWithValues = ({ values, known }) =>
+  values.some((value) => value.critical && !value.old) && !known.deterioration?.findings.length;
+
+const leadsWithNews2 = (tile) =>
+  tile.rank === "critical_value" &&
+  tile.reasons.deterioration &&
+  leadingPage(tile)?.condition !== "uncharted";
+
+/**
+ * The condition whose reason the headline gives.
+ * @param {Tile} tile
+ */
+export function headlineCondition(tile) {
+  if (leadsWithValues(tile) || leadsWithNews2(tile)) return "deterioration";
+  return tile.rank.endsWith("no_data") ? "no_data" : leadingPage(tile)?.condition;
 }
 
 /** A reason's first clause, without its unit. */
@@ -48,12 +64,7 @@ function leadingPage(tile) {
  */
 export function whyPaged(tile) {
   const alert = leadingPage(tile);
-  if (
-    tile.rank === "critical_value" &&
-    tile.reasons.deterioration &&
-    alert?.condition !== "uncharted"
-  )
-    return `NEWS2 ${tile.news2}: ${gistOf(tile.reasons.deterioration)}`;
+  if (leadsWithNews2(tile)) return `NEWS2 ${tile.news2}: ${gistOf(tile.reasons.deterioration)}`;
   if (!alert) return atAlertLevel(tile);
   if (alert.condition === "uncharted") return notCharted(tile);
   const { reasons, time } = alert.latest ?? alert;

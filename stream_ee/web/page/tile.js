@@ -5,7 +5,7 @@ import { conditionLabel, isClinical, showsKdigo } from "./conditions.js";
 import { h } from "./dom.js";
 import { entropyTrend } from "./entropy.js";
 import { isLarge } from "./fit.js";
-import { headlineOf, notCharted, silence, whyPaged } from "./headline.js";
+import { headlineCondition, headlineOf, notCharted, silence, whyPaged } from "./headline.js";
 import { shape } from "./level.js";
 import { alertOf, canAct, live, unanswered } from "./live.js";
 import { toneOfTile, wordFor } from "./rank.js";
@@ -139,10 +139,15 @@ function technical(tile) {
   ].filter(Boolean);
 }
 
-/** @param {Tile} tile */
-export function flag({ alerts }) {
+/**
+ * The state of the alert that most needs someone. It is named, unless the headline is its own.
+ * @param {Tile} tile
+ */
+export function flag(tile) {
+  const { alerts } = tile;
   const alert = alerts.find(unanswered) ?? alerts.find(({ tier }) => tier === "page") ?? alerts[0];
-  return alert && alertState(alert);
+  if (!alert || alert.condition === headlineCondition(tile)) return alert && alertState(alert);
+  return `${conditionLabel(alert.condition)}: ${alertState(alert)}`;
 }
 
 /** Names the values, since a healthy animal under anaesthesia is often just outside a range. */
