@@ -44,6 +44,7 @@ class ShardError(InputError):
 class Calls:
     def __init__(self, jetstream: JetStream, own: str, shards: Sequence[str]) -> None:
         self._jetstream, self.own, self.shards = jetstream, own, shards
+        self.others = [each for each in shards if each != own]
 
     async def pieces(self, shard: str, kind: str, request: bytes) -> AsyncGenerator[bytes]:
         """An empty piece says that the shard is still at work."""

@@ -12,12 +12,12 @@ from stream_ee.cluster.address import (
     in_plain_words,
     version_warning,
 )
-from stream_ee.cluster.calls import Calls, ShardError
+from stream_ee.cluster.calls import Calls
 from stream_ee.cluster.connection import JetStream
 from stream_ee.cluster.device_queue import subjects_under
 from stream_ee.cluster.leases import LeaseBucket
 from stream_ee.cluster.roster import find_workers
-from stream_ee.cluster.shard_backend import USER
+from stream_ee.cluster.shard_backend import silence_of
 from stream_ee.daemon.checkup import CheckResult
 from stream_ee.daemon.settings import Settings
 
@@ -38,11 +38,7 @@ async def check_cluster(settings: Settings) -> list[CheckResult]:
 
 
 async def _check_shard(calls: Calls, shard: str) -> CheckResult:
-    try:
-        await calls.ask(shard, USER, b"")
-    except ShardError as error:
-        return CheckResult(f"shard {shard}", str(error))
-    return CheckResult(f"shard {shard}")
+    return CheckResult(f"shard {shard}", await silence_of(calls, shard))
 
 
 async def _check(address: NatsAddress, prefix: str) -> CheckResult:

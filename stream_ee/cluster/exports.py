@@ -1,7 +1,8 @@
 """`stream-ee export --all-shards`: each shard exports its own data, and the command joins them.
 
 The command leaves a request in a worker's data folder, as `stream-ee user` does. The worker
-fetches each shard's part into that folder, and the command deletes them when it has read them.
+fetches each shard's part into that folder, and the command deletes them when it has read them. The
+command holds a lock meanwhile, so the worker can tell if it was killed, and delete them instead.
 """
 
 import asyncio
@@ -10,12 +11,13 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import aclosing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, aclosing, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Literal
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from stream_ee.clinical.errors import InputError
@@ -39,25 +41,41 @@ class ExportRequest(BaseModel):
     by: str
 
 
+class _Head(BaseModel):
+    """The first piece of a shard's part."""
+
+    is_simulated: bool
+
+
 class _Answer(BaseModel):
     shards: list[str] = []
+    warnings: list[str] = []
     refusal: str | None = None
 
 
 @contextmanager
 def parts_from_worker(
-    folder: Path, option: Literal["--as-issued", "--alerts"] | None
+    folder: Path, option: Literal["--as-issued", "--alerts"] | None, warn: Callable[[str], None]
 ) -> Iterator[dict[str, Path]]:
     """Each shard's CSV file, once they are all whole."""
     request = ExportRequest(option=option, by=_account())
-    parts = folder / _FOLDER / leave_request(folder, EXPORT, request.model_dump_json()).stem
-    try:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_lock(folder, timeout=5))
+        except Timeout:
+            raise InputError(f"Another export of all shards is still using {folder}.") from None
+        parts = folder / _FOLDER / leave_request(folder, EXPORT, request.model_dump_json()).stem
+        stack.callback(shutil.rmtree, parts, ignore_errors=True)
         answer = _wait_for_answer(parts)
         if answer.refusal:
             raise InputError(f"Nothing was exported. {answer.refusal}")
+        for warning in answer.warnings:
+            warn(warning)
         yield {shard: parts / f"{number}.csv" for number, shard in enumerate(answer.shards)}
-    finally:
-        shutil.rmtree(parts, ignore_errors=True)
+
+
+def _lock(folder: Path, timeout: float) -> FileLock:
+    return FileLock(folder / "export.lock", timeout=timeout, mode=0o600)
 
 
 def _account() -> str:
@@ -80,10 +98,18 @@ def _wait_for_answer(parts: Path) -> _Answer:
 
 
 async def fetch_exports(folder: Path, calls: Calls) -> None:
-    shutil.rmtree(folder / _FOLDER, ignore_errors=True)  # A command that was killed leaves some.
     async with asyncio.TaskGroup() as group:
+        group.create_task(_delete_abandoned(folder))
         async for request, text in taken_requests(folder, EXPORT):
             group.create_task(_fetch(folder / _FOLDER / request.stem, text, calls))
+
+
+async def _delete_abandoned(folder: Path) -> None:
+    while True:
+        if (folder / _FOLDER).exists():
+            with suppress(Timeout), _lock(folder, timeout=0):
+                shutil.rmtree(folder / _FOLDER, ignore_errors=True)
+        await asyncio.sleep(1)
 
 
 async def _fetch(parts: Path, request: bytes, calls: Calls) -> None:
@@ -95,6 +121,9 @@ async def _fetch(parts: Path, request: bytes, calls: Calls) -> None:
         for number, shard in enumerate(calls.shards):
             with (parts / f"{number}.csv").open("wb") as file:
                 async with aclosing(calls.pieces(shard, EXPORT, request)) as pieces:
+                    head = _Head.model_validate_json(await anext(p async for p in pieces if p))
+                    if head.is_simulated:
+                        answer.warnings.append(f"{shard}'s model was trained on simulated data.")
                     async for piece in pieces:
                         file.write(piece)
                         os.utime(parts)
@@ -112,6 +141,8 @@ async def answer_export(
     """In a process of its own, since scoring every stay again must not hold up the readings."""
     request = ExportRequest.model_validate_json(text)
     await backend.check_current()
+    head = _Head(is_simulated=backend.pipeline.simulated and not request.option)
+    await reply(head.model_dump_json().encode())
     command = "-Pm", "stream_ee", "export", f"--data-dir={folder}", *filter(None, [request.option])
     process = await asyncio.create_subprocess_exec(
         sys.executable, *command, stdin=DEVNULL, stdout=PIPE, limit=PIECE_BYTES

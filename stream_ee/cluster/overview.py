@@ -15,6 +15,7 @@ class Overview(NamedTuple):
     partitions: int
     servers: Mapping[str, bool]
     """Whether each is up."""
+    silent_shards: Sequence[str]
 
     @property
     def unowned(self) -> set[int]:
@@ -40,12 +41,18 @@ class Overview(NamedTuple):
 
     @property
     def faults(self) -> tuple[str, ...]:
-        """What someone must be called to put right, although every subject may be monitored."""
+        """What someone must be called to put right, though all subjects here may be monitored."""
         found = [
             f"The NATS server {name} is down, cut off or out of disk space: "
             "the loss of another would stop all monitoring."
             for name, is_up in self.servers.items()
             if not is_up
+        ]
+        found += [
+            f"The shard {name} does not answer, so its subjects may not be monitored: "
+            "have them checked in person, and look at its workers. "
+            "This does not affect other shards' subjects."
+            for name in self.silent_shards
         ]
         for each in self.workers:
             if each.fault:

@@ -34,12 +34,10 @@ class Relay:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_api = scope["type"] == "http" and scope["path"].startswith("/api/")
         shard = Request(scope).query_params.get("shard") if is_api else None
-        if shard is None or shard == self._calls.own:
-            await self._app(scope, receive, send)
-        elif shard in self._calls.shards:
+        if shard and shard in self._calls.others:
             await self._pass_on(shard, scope, receive, send)
         else:
-            await _refusal(404, f"There is no shard {shard[:60]} here.")(scope, receive, send)
+            await self._app(scope, receive, send)  # It refuses what is for any other shard.
 
     async def _pass_on(self, shard: str, scope: Scope, receive: Receive, send: Send) -> None:
         request, body = Request(scope, receive), b""

@@ -23,6 +23,15 @@ _MOST_REMEMBERED = 10_000
 _EVERY_UNIT = "*"
 
 
+async def silence_of(calls: Calls, shard: str) -> str | None:
+    """Why no worker of that shard is able to answer, if none is."""
+    try:
+        await calls.ask(shard, USER, b"")
+    except ShardError as error:
+        return str(error)
+    return None
+
+
 class ShardBackend(WorkerBackend):
     def __init__(self, worker: Worker, calls: Calls) -> None:
         super().__init__(worker)

@@ -110,6 +110,7 @@ class Worker(BaseDaemon):
         self._unowned: set[int] = set()
         self._unmonitored: set[int] = set()
         self._warned: list[str] = []
+        self.silent_shards: set[str] = set()
         self.metrics.registry.register(ClusterMetrics(lambda: self.overview))
 
     @property
@@ -127,7 +128,8 @@ class Worker(BaseDaemon):
 
     @property
     def overview(self) -> Overview:
-        return Overview(self._roster.workers, len(self._partitions), self._leases.servers)
+        silent = sorted(self.silent_shards)
+        return Overview(self._roster.workers, len(self._partitions), self._leases.servers, silent)
 
     @property
     def is_in_touch(self) -> bool:

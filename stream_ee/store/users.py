@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from stream_ee.clinical.errors import InputError
 from stream_ee.clinical.time import Millis
+from stream_ee.store.database import SHARD, get_meta
 
 Role: TypeAlias = Literal["viewer", "responder", "researcher"]
 
@@ -100,12 +101,23 @@ class Users:
             raise InputError(
                 f"There is no user {name}. `stream-ee user list` shows them all. To keep out "
                 "someone who has yet to sign in, take them out of your identity provider's groups."
+                f"{self._elsewhere()}"
             )
 
     def restore(self, name: str) -> None:
         """Let a revoked name open sessions again. What was ended stays ended."""
         if not self._db.execute(f"DELETE {_REVOKED} AND name = ?", (name.strip(),)).rowcount:
-            raise InputError(f"{name} is not revoked. `stream-ee user list` shows who is.")
+            raise InputError(
+                f"{name} is not revoked. `stream-ee user list` shows who is.{self._elsewhere()}"
+            )
+
+    def _elsewhere(self) -> str:
+        if not (shard := get_meta(self._db, SHARD)):
+            return ""
+        return (
+            f"\nThis is the shard {shard}. For a user of another, run this on a data folder of "
+            "that shard, without the shard in brackets after their name."
+        )
 
     def holding(self, token: str, now: Millis) -> User | None:
         """The user who holds this token, unless it is unknown, revoked or expired."""

@@ -87,6 +87,19 @@ class Session(NamedTuple):
         return f" in your units ({', '.join(self.user.units)})" if self.user.units else ""
 
 
+async def for_this_shard(request: Request) -> None:
+    """Subjects' ids recur in other shards, so what is meant for another must not be done here."""
+    own = request.app.state.backend.shard
+    for shard in request.query_params.getlist("shard"):
+        if shard != own:
+            here = f"This is the shard {own}" if own else "There are no shards here"
+            raise HTTPException(
+                400,
+                f"{here}, and this cannot be passed on to {shard[:60]!r}. Nothing was done. "
+                "Only a request under /api is passed on, to one of those that /api/shards lists.",
+            )
+
+
 async def holder(backend: Backend, bearer: Bearer) -> tuple[User, str]:
     """The user and their token."""
     if bearer:

@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
 from stream_ee.clinical.errors import InputError, plain_faults
-from stream_ee.web.access import last_known
+from stream_ee.web.access import for_this_shard, last_known
 from stream_ee.web.api import actions, alerts, answers, audit, handover, shards, stay, system, ward
 from stream_ee.web.backend import Backend
 from stream_ee.web.fhir.app import fhir_routes
@@ -46,6 +46,7 @@ def create_app(backend: Backend, page_url: str = "", provider: Provider | None =
         docs_url=None,
         redoc_url=None,
         max_body_size=MOST_BODY_BYTES,
+        dependencies=[Depends(for_this_shard)],
         exception_handlers={
             InputError: _refused,
             RequestValidationError: _malformed,
@@ -71,10 +72,11 @@ def create_app(backend: Backend, page_url: str = "", provider: Provider | None =
     app.include_router(health_routes(backend))
     app.router.routes += fhir_routes(app.state)
 
-    @app.get("/", include_in_schema=False)
-    async def index() -> FileResponse:
+    async def index(_: Request) -> FileResponse:
         return FileResponse(_PAGE / "index.html")
 
+    # A plain route has no dependencies. The page takes any `shard`, and gives it to the API.
+    app.add_route("/", index, include_in_schema=False)
     app.mount("/auth", sign_in_app(backend, provider, page_url))
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app

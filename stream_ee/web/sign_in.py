@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import httpx2
-from fastapi import APIRouter, Body, FastAPI, HTTPException, Request
+from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException, Request
 from fastapi.responses import RedirectResponse, Response
 from starlette.middleware.sessions import SessionMiddleware
 
@@ -21,7 +21,7 @@ from stream_ee.clinical.time import MINUTE
 from stream_ee.logs import log
 from stream_ee.network import why_it_failed
 from stream_ee.store.users import User
-from stream_ee.web.access import Bearer
+from stream_ee.web.access import Bearer, for_this_shard
 from stream_ee.web.backend import Backend
 from stream_ee.web.provider import Provider
 
@@ -40,7 +40,8 @@ _REFUSALS = {
 
 def sign_in_app(backend: Backend, provider: Provider | None, page_url: str) -> FastAPI:
     """What is served under `/auth`."""
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, dependencies=[Depends(for_this_shard)])
+    app.state.backend = backend
 
     @app.get("/provider")
     async def describe() -> dict[str, str] | None:

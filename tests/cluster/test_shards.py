@@ -2,6 +2,8 @@
 
 import csv
 import io
+import subprocess
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -11,11 +13,12 @@ from typer.testing import CliRunner
 from stream_ee.cli.main import app
 from stream_ee.clinical.clock import now
 from stream_ee.clinical.errors import InputError
-from stream_ee.clinical.time import HOUR
+from stream_ee.clinical.time import HOUR, SECOND, iso
 from stream_ee.cluster import calls
 from stream_ee.cluster.checkup import check_cluster
 from stream_ee.daemon.backend import DaemonBackend
 from stream_ee.daemon.settings import load_settings
+from stream_ee.engine import faults as fault_rules
 from stream_ee.events.inputs import Discharge
 from stream_ee.store.users import User
 from tests.cluster.workers import Workers, WorkerSite
@@ -56,6 +59,7 @@ def hospitals(shared_servers, tmp_path_factory):
         prefix=SOUTH,
         shards=SHARDS,
         shadow=["aki"],
+        simulated=True,
         public_url=north.url,
         webhook=[pager.url],
     ).start()
@@ -102,9 +106,33 @@ def test_one_token_serves_in_every_shard_and_each_keeps_only_its_own(hospitals):
     assert seen_by(south, "Ann (north)") == {("listed", "p1"), ("listed", "p2;=x")}
     assert north.rows("SELECT DISTINCT subject FROM journal WHERE subject LIKE 'p%'") == [("p1",)]
     assert ask(north, None, "urgent", SOUTH).status_code == 401
-    assert ask(north, "Ann", "urgent", "east").status_code == 404
+    assert ask(north, "Ann", "urgent", "east").status_code == 400
     from_elsewhere = {"Sec-Fetch-Site": "cross-site"}
     assert north.client("Ann").get(f"/api/urgent?shard={SOUTH}", headers=from_elsewhere).is_error
+
+
+def test_what_is_for_another_shard_and_cannot_be_passed_on_is_refused(hospitals):
+    client = hospitals.north.client("Ann")
+    potassium = {
+        "resourceType": "Observation",
+        "status": "final",
+        "subject": {"reference": "Patient/calm"},
+        "code": {"coding": [{"system": "http://loinc.org", "code": "2823-3"}]},
+        "effectiveDateTime": iso(START + HOUR),
+        "valueQuantity": {"value": 8.1, "unit": "mmol/L"},
+    }
+    for shard in SOUTH, "nowhere", "", f"{SOUTH}&shard=north":
+        answer = client.post(f"/fhir/Observation?shard={shard}", json=potassium)
+        assert (answer.status_code, answer.json()["resourceType"]) == (400, "OperationOutcome")
+        assert client.get(f"/readyz?shard={shard}").status_code == 400
+    assert client.get(f"/api/ward?shard=north&shard={SOUTH}").status_code == 400
+    assert client.get("/fhir/RiskAssessment?shard=north").is_success
+    assert not hospitals.north.get("readings", "Ann", subject="calm", channel="potassium")["items"]
+
+
+def test_revoking_another_shards_user_says_where_to_do_it(hospitals):
+    command = ["user", "revoke", "Ann", "--data-dir", str(hospitals.south.folder)]
+    assert "a data folder of that shard" in str(CliRunner().invoke(app, command).exception)
 
 
 def test_a_name_cannot_pass_for_one_in_another_shard(hospitals):
@@ -187,6 +215,20 @@ def test_an_export_covers_every_shard_and_is_audited(hospitals):
     assert not list(north.folder.rglob("*.csv"))
 
 
+def test_an_export_warns_of_a_simulated_model_and_leaves_nothing_if_it_is_killed(hospitals):
+    folder = hospitals.north.folder
+    script = f"""
+import os, pathlib
+from stream_ee.cluster.exports import parts_from_worker
+with parts_from_worker(pathlib.Path({str(folder)!r}), None, print) as parts:
+    print(all(each.stat().st_size for each in parts.values()), flush=True)
+    os._exit(1)
+"""
+    said = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True).stdout
+    assert said.splitlines() == [f"{SOUTH}'s model was trained on simulated data.", "True"]
+    until(lambda: not list(folder.rglob("*.csv")))
+
+
 def test_what_a_frozen_shard_was_asked_is_not_done_when_it_thaws(hospitals, monkeypatch):
     north, south, pager, _ = hospitals
     north.add_user("Bea")
@@ -202,13 +244,14 @@ def test_what_a_frozen_shard_was_asked_is_not_done_when_it_thaws(hospitals, monk
 def test_a_standby_that_is_frozen_or_cannot_write_leaves_calls_to_the_other(hospitals):
     north, south, pager, workers = hospitals
     alike = {"prefix": SOUTH, "shards": SHARDS, "shadow": ["aki"], "webhook": [pager.url]}
-    standby = workers.make("standby", **alike).start()
+    standby = workers.make("standby", simulated=True, **alike).start()
 
     def faults():
         return {north.get("status", "Ann", shard=SOUTH)["fault"] for _ in range(10)}
 
     with standby.frozen():
         assert faults() == {None}
+        assert north.on_loop(lambda: check_cluster(north.settings))[-1] == (f"shard {SOUTH}", None)
     standby.on_loop(lambda: standby.daemon.store.db.execute("PRAGMA query_only = 1"))
     south.add_user("Sam")
     until(lambda: standby.daemon.store_fault)
@@ -218,7 +261,11 @@ def test_a_standby_that_is_frozen_or_cannot_write_leaves_calls_to_the_other(hosp
     wait_until_ready(south)
 
 
-def test_one_sign_in_opens_a_page_from_another_shard_and_the_list_of_all(hospitals, visit):  # noqa: F811
+def test_one_sign_in_opens_a_page_from_another_shard_and_the_list_of_all(
+    hospitals,
+    visit,  # noqa: F811
+    monkeypatch,
+):
     north, south, pager, _ = hospitals
     (raised,) = until(lambda: pager.got(subject="p2;=x", condition="sepsis"))
     with identity_provider(north):
@@ -244,10 +291,32 @@ def test_one_sign_in_opens_a_page_from_another_shard_and_the_list_of_all(hospita
         # The token may be valid, so nobody is signed out.
         assert ask(north, "Sue", "ward").status_code == 503
         refused = run_export(north, "--all-shards", "--alerts")
-        assert (refused.exit_code > 0, refused.stdout) == (True, "")
+        assert (refused.exit_code > 0, "shard,alert" in refused.stdout) == (True, False)
         assert "does not answer" in str(refused.exception)
+
+        (warning,) = until(lambda: north.daemon.overview.faults)
+        assert warning.startswith(f"The shard {SOUTH} does not answer, so its subjects")
+        assert warning in north.get("urgent", "Ann")["warnings"]
+        assert not pager.got(condition="system_fault")  # It may only be restarting.
+        monkeypatch.setattr(fault_rules, "GRACE", SECOND // 2)
+        until(lambda: pager.got("alert.raised", condition="system_fault", reasons=[warning]))
     finally:
         wait_until_ready(south.start())
+    until(lambda: pager.got("alert.resolved", condition="system_fault"))
+
+
+def test_a_page_that_may_show_nothing_says_so(hospitals, visit):  # noqa: F811
+    north = hospitals.north
+    north.add_user("typo", units=("suoth/ICU",))
+    page = visit(f"{north.url}/?shard={SOUTH}#token={north.token('typo')}")
+    expect(page.get_by_role("alert")).to_have_text(
+        f"No accessNone of your units is in the shard {SOUTH}. All shards", timeout=60_000
+    )
+    page.get_by_role("link", name="All shards").click()
+    expect(page.get_by_role("main")).to_contain_text("No subject is in suoth/ICU", timeout=60_000)
+    expect(page.get_by_role("main")).to_contain_text("You can see no subject")
+    page.get_by_role("link", name="north").click()
+    expect(page.get_by_role("main")).to_contain_text("Nobody is in suoth/ICU", timeout=60_000)
 
 
 def test_someone_with_no_unit_in_the_shard_that_answers_gets_the_list(hospitals, visit):  # noqa: F811

@@ -60,6 +60,12 @@ def patient(shared_site):
     return Patient(shared_site)
 
 
+def test_a_single_daemon_refuses_what_is_meant_for_a_shard(site):
+    for path in "/api/readings", "/fhir/Observation", "/auth/sign-out":
+        answer = site.client().post(f"{path}?shard=south", json={})
+        assert (answer.status_code, "no shards here" in answer.text) == (400, True)
+
+
 def test_a_panel_is_one_stored_reading_and_a_resend_changes_nothing(patient):
     pressure = {"coding": [{"system": "http://loinc.org", "code": "85354-9"}]}
     absent = {"code": measured("dbp", 0)["code"], "dataAbsentReason": {"text": "not done"}}

@@ -41,6 +41,7 @@ def export(
 
 def _all_shards(folder: Path, option: Literal["--as-issued", "--alerts"] | None) -> None:
     from stream_ee.cli.commands.run import require_cluster_extra
+    from stream_ee.cli.terminal import warn
     from stream_ee.clinical.errors import InputError
     from stream_ee.store import database, exports
 
@@ -50,5 +51,5 @@ def _all_shards(folder: Path, option: Literal["--as-issued", "--alerts"] | None)
     require_cluster_extra()
     from stream_ee.cluster.exports import parts_from_worker
 
-    with parts_from_worker(folder, option) as parts:
+    with parts_from_worker(folder, option, warn) as parts:
         exports.write_joined(sys.stdout.buffer, parts)

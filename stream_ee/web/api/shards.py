@@ -18,7 +18,7 @@ class ShardsView(BaseModel):
 
 @router.get("/shards")
 async def shards(request: Request, bearer: Bearer) -> ShardsView:
-    """Add `shard=NAME` to any request's query, to have that shard answer it."""
+    """Add `shard=NAME` to the query of any request under /api, to have that shard answer it."""
     backend: Backend = request.app.state.backend
     user, token = await holder(backend, bearer)
     return ShardsView(user=user.name, expires=user.expires, shards=await backend.shards(token))

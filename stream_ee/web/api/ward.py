@@ -16,7 +16,7 @@ from stream_ee.clinical.clock import now
 from stream_ee.clinical.condition import Condition
 from stream_ee.clinical.time import MINUTE
 from stream_ee.engine.active_alerts import LONGEST_SNOOZE
-from stream_ee.events.care_units import is_among
+from stream_ee.events.care_units import is_among, unit_key
 from stream_ee.store.users import Role
 from stream_ee.web.access import Caller, KnownCaller, Session
 from stream_ee.web.tile_cache import CachedTile, TileCache
@@ -86,6 +86,7 @@ class Urgent(BaseModel):
     status: Status
     warnings: list[str] = Field(description="What to put right in a cluster.")
     subjects: int = Field(description="How many the caller can see, urgent or not.")
+    empty_units: list[str] = Field(description="The caller's units that have no subject.")
     items: list[Tile] = Field(description="The urgent ones, the most urgent first.")
     more: int = Field(description="How many urgent ones are left out.")
 
@@ -174,11 +175,13 @@ async def urgent(request: Request, caller: Caller) -> Response:
     names = _by_urgency({name: tile for name, tile in tiles.items() if tile.urgency > least})
     await caller.audit("listed", listed := names[:_MOST_URGENT])
     cluster = caller.backend.health().cluster
+    in_use = {unit_key(each.unit) for each in caller.backend.subjects()}
     rest = Urgent(
         ward=await ward(caller),
         status=await status(caller),
         warnings=list(cluster.warnings) if cluster else [],
         subjects=len(tiles),
+        empty_units=[each for each in caller.user.units or () if unit_key(each) not in in_use],
         more=len(names) - len(listed),
         items=[],
     ).model_dump_json(exclude={"items"})

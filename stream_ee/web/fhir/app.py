@@ -4,7 +4,7 @@ import json
 import sqlite3
 from urllib.parse import urlencode
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse
 from starlette.datastructures import State
 from starlette.exceptions import HTTPException
@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from stream_ee.clinical.channel import Refusal
 from stream_ee.engine.subject import Subject
-from stream_ee.web.access import Caller, Responder, Session
+from stream_ee.web.access import Caller, Responder, Session, for_this_shard
 from stream_ee.web.fhir.capabilities import TAKEN, capability_statement
 from stream_ee.web.fhir.outcomes import Json, answer, issue, issue_type, outcome
 from stream_ee.web.fhir.risks import id_of, risk_assessment
@@ -20,7 +20,7 @@ from stream_ee.web.fhir.risks import id_of, risk_assessment
 MOST_BYTES = 8 * 1024**2
 LARGEST_PAGE = 500
 
-_PARAMETERS = "subject", "patient", "_count", "_after", "_format"
+_PARAMETERS = "subject", "patient", "_count", "_after", "_format", "shard"
 _ISSUE_TYPES = {
     400: "invalid", 401: "login", 403: "forbidden", 404: "not-found", 405: "not-supported",
     413: "too-costly", 415: "not-supported", 503: "transient",
@@ -36,6 +36,7 @@ def fhir_routes(state: State) -> list[Route]:
     app = FastAPI(
         openapi_url=None,
         redirect_slashes=False,
+        dependencies=[Depends(for_this_shard)],
         # Starlette refuses a large body in plain text, so `_body` does it first.
         max_body_size=2**62,
         exception_handlers={HTTPException: _http_error, Refusal: _unreadable},

@@ -40,7 +40,10 @@ async function askWhoLeft(parent, search) {
   noteMoves(); // The tiles are below.
 }
 
-const ward = () => (live.unit ? `in ${live.unit}` : "on the ward");
+function ward() {
+  const units = live.unit ?? live.ward.units?.join(" or ");
+  return units ? `in ${units}` : "on the ward";
+}
 
 const emptyWard = () =>
   h(

@@ -4,7 +4,7 @@ import { shardInAddress } from "./api.js";
 import { conditionLabel } from "./conditions.js";
 import { button, h, show } from "./dom.js";
 import { shape, toneOf } from "./level.js";
-import { ALL_SHARDS, live, now, unanswered, waiting } from "./live.js";
+import { ALL_SHARDS, isDenied, live, now, unanswered, waiting } from "./live.js";
 import { signOut } from "./session.js";
 import { soundState, toggleSound } from "./sound.js";
 import { wardAddress } from "./units.js";
@@ -30,7 +30,7 @@ export function drawFrame() {
   const alerts = waiting();
   const replay = replayState();
   document.body.classList.toggle("lost", lost);
-  drawTitle(lost, alerts, ward?.shard);
+  drawTitle(lost && !isDenied(), alerts, ward?.shard);
   show(
     part("banners"),
     lost ? lostBanner(status) : status && [banners(status), replay === "ended" && replayEnded()],
@@ -94,10 +94,10 @@ export const banner = (title, text, more) =>
   h("div.banner", h("strong", shape("fault"), title), h("span.text", text), more);
 
 const lostBanner = (status) =>
-  banner("No connection", [
+  banner(isDenied() ? "No access" : "No connection", [
     status && `Nothing here has changed since ${clock(status.time)}. `,
-    live.refusal ? `${live.refusal} ` : !status && "The server does not answer. ",
-    "Trying again. ",
+    live.refusal ? `${live.refusal.message} ` : !status && "The server does not answer. ",
+    !isDenied() && "Trying again. ",
     shardInAddress() && h("a", { href: ALL_SHARDS }, "All shards"),
   ]);
 

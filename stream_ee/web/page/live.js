@@ -20,7 +20,7 @@ export const live = Object.assign(new EventTarget(), {
   /** False until the first list of subjects, so that an empty ward is never a guess. */
   ready: false,
   lost: false,
-  /** What the server said, if it was lost because it refused. */
+  /** @type {Refused} What the server said, if it was lost because it refused. */
   refusal: null,
   /** The daemon's clock less the browser's. */
   skew: 0,
@@ -31,6 +31,8 @@ export const shardAddress = (shard, place = "#/") => `?${new URLSearchParams({ s
 
 export const now = () => Date.now() + live.skew;
 export const hasExpired = () => Boolean(live.status) && Date.parse(live.ward.expires) <= now();
+/** The server will not show this person this ward. A ward that was shown is lost, whatever the cause. */
+export const isDenied = () => !live.ward && [400, 403].includes(live.refusal?.status);
 export const canAct = () => live.ward.role === "responder";
 
 export const unitKey = (unit) => unit.trim().replace(/\s+/g, " ").toLowerCase();
@@ -76,7 +78,7 @@ export async function follow() {
     const error = await listen().catch((error) => error);
     if (error?.status === 403 && !shardInAddress() && (await hasShards()))
       return location.replace(ALL_SHARDS);
-    live.refusal = error instanceof Refused ? error.message : null;
+    live.refusal = error instanceof Refused ? error : null;
     live.lost = true;
     tell("status");
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));

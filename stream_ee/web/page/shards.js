@@ -28,6 +28,7 @@ import { alertState, clock, count, readable, subjectAddress } from "./words.js";
 const EVERY_MS = 2000;
 const SILENCE_MS = 8000;
 const NO_SHARD = "There is no shard here that you may see.";
+const NO_SUBJECT = "You can see no subject, so this page cannot say whether any is urgent.";
 const IN_PERSON =
   "Someone there may be urgent and not be listed. Check on them in person, and tell whoever looks after stream-ee.";
 
@@ -135,7 +136,10 @@ const stoppedBanner = (stopped) =>
 /** @param {Shard[]} all */
 function nobody(all) {
   if (!all.length || all.some(({ answer }) => !answer)) return loading();
-  return !all.some(hasStopped) && h("p.nothing", "No subject is urgent in any shard.");
+  if (all.some(hasStopped)) return null;
+  const seen = all.reduce((sum, { answer }) => sum + answer.subjects, 0);
+  const text = seen ? `No subject is urgent, of the ${seen} that you can see.` : NO_SUBJECT;
+  return h("p.nothing", text);
 }
 
 /** @param {Shard} shard */
@@ -153,13 +157,14 @@ function healthCard({ name, answer, fault }) {
   }
   if (!answer) return card(false, loading());
   speakOf(answer);
-  const { ward, status, subjects, items, more, warnings } = answer;
+  const { ward, status, subjects, items, more, warnings, empty_units } = answer;
   const stopped = status.fault
     ? `No readings are coming in. ${readable(status.fault)}`
     : status.gap && `Monitoring is interrupted: ${status.gap}`;
   const faults = [
     ...ownAlerts(answer).map((each) => `${conditionLabel(each.condition)}, ${alertState(each)}`),
     status.failing.length > 0 && `Notifications are not reaching ${status.failing.join(", ")}`,
+    ...empty_units.map((unit) => `No subject is in ${unit}. If some should be, check that name.`),
     more > 0 && `${more} more are urgent than are listed here`,
   ];
   const notes = [
@@ -177,7 +182,7 @@ function healthCard({ name, answer, fault }) {
       !stopped && "Monitoring ",
       count(subjects, "subject"),
       ward.units && ` in ${ward.units.join(", ")}`,
-      (urgent > 0 || !stopped) && [": ", h("b", `${urgent || "none"} urgent`)],
+      (urgent > 0 || (subjects > 0 && !stopped)) && [": ", h("b", `${urgent || "none"} urgent`)],
     ),
     faults.filter(Boolean).map((text) => h("p.marked.is-fault", shape("fault"), text)),
     notes.filter(Boolean).map((text) => h("p.note", text)),
@@ -195,6 +200,7 @@ function rowsOf({ name, answer, fault }) {
   return [...answer.items, ...answer.status.unmonitored.map(asTile)].map((tile) => {
     const address = shardAddress(name, tile.key ? "#/" : subjectAddress(tile.subject));
     const why = tile.key ? [bedHeadline(tile), criticalValues(tile)] : headlineOf(tile);
+    const state = tile.key ? tile.alerts.map(alertState) : flag(tile);
     const word = tile.key || !tile.monitored ? "not monitored" : wordFor(tile);
     const element = h(
       "li",
@@ -212,7 +218,7 @@ function rowsOf({ name, answer, fault }) {
         h("span.where", h("b", h("bdi", placeOf(tile, true))), " ", h("bdi", tile.subject)),
         h("span.word", shape(COUNTED[word]), word),
         h("div.why", why),
-        h("span.flag", isOld ? `as of ${clock(answer.status.time)}` : flag(tile)),
+        h("span.flag", isOld ? `as of ${clock(answer.status.time)}` : state),
       ),
     );
     return { tile, element };

@@ -8,7 +8,17 @@ import { button, h, loading, patch, rememberFocus, show } from "./dom.js";
 import { FORMS, fit, formsOf, isLarge } from "./fit.js";
 import { showKey } from "./key.js";
 import { shape } from "./level.js";
-import { canAct, doubt, live, showUnit, unanswered, unitKey, wardBeds, wardTiles } from "./live.js";
+import {
+  canAct,
+  doubt,
+  isDenied,
+  live,
+  showUnit,
+  unanswered,
+  unitKey,
+  wardBeds,
+  wardTiles,
+} from "./live.js";
 import { recall, remember } from "./place.js";
 import { COUNTED, wordFor } from "./rank.js";
 import { findTiles, wordsOf } from "./search.js";
@@ -166,5 +176,10 @@ export const unavailable = () =>
   h(
     "div.nothing",
     h("h2", "The ward cannot be shown"),
-    h("p", "Check on subjects in person. In a cluster, try another worker's page."),
+    h(
+      "p",
+      isDenied()
+        ? "If you came here for a page, pass it on to someone who can see this ward."
+        : "Check on subjects in person. In a cluster, try another worker's page.",
+    ),
   );
