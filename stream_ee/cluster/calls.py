@@ -90,7 +90,7 @@ class Calls:
 
         for caller, (kind, answerer) in product(self.shards, answerers.items()):
             subject = _subject(self.own, caller, kind)
-            await self._jetstream.serve(subject, partial(hear, caller, answerer))
+            await self._jetstream.listen(subject, partial(hear, caller, answerer))
         async with asyncio.TaskGroup() as group:
             while True:
                 group.create_task(offer(*await heard.get()))

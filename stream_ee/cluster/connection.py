@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -90,26 +89,20 @@ class JetStream:
     def name(self, kind: str) -> str:
         return f"{self._prefix}_{kind}"
 
-    async def listen(self, subject: str, hear: Callable[[Msg], Awaitable[None]]) -> None:
-        """A message is heard once, through any one server. It is lost if that one is cut off."""
-        group = secrets.token_hex(8)
-        await self._subscribe(subject, lambda client: client.subscribe(subject, group, hear))
-
-    async def serve(self, subject: str, hear: Callable[[Client, Msg], Awaitable[None]]) -> None:
-        """A message is heard once, through any one of the servers.
+    async def listen(self, subject: str, hear: Callable[[Client, Msg], Awaitable[None]]) -> None:
+        """A message is heard once, through any one server. It is lost if that one is cut off.
 
         Answer through the connection that it came by. Another server may not know the inbox yet.
         """
         queue = token_hex(8)
-        await self._subscribe(
-            subject, lambda client: client.subscribe(subject, queue, partial(hear, client))
-        )
 
-    async def _subscribe(self, subject: str, how: Callable[[Client], Awaitable[object]]) -> None:
-        self._listeners[subject] = how
+        async def subscribe(client: Client) -> None:
+            await client.subscribe(subject, queue, partial(hear, client))
+
+        self._listeners[subject] = subscribe
         for client in list(self.clients.values()):
             with suppress(NatsError):
-                await how(client)
+                await subscribe(client)
 
     async def note_error(self, error: Exception) -> None:
         """Errors come in bursts while servers elect a leader, so few of them are logged."""

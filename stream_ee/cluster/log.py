@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple, Self
 
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from nats.js.api import RawStreamMsg
@@ -85,7 +86,7 @@ class Log:
     async def listen(self) -> None:
         """From now on, `hear` also gives what other workers append."""
 
-        async def note(message: Msg) -> None:
+        async def note(_: Client, message: Msg) -> None:
             position, _, news = message.data.partition(b" ")
             self._note_end(int(position), news)
 
@@ -110,6 +111,7 @@ class Log:
     async def read_on(self, position: int) -> tuple[list[Record], bool]:
         """The next records from this position on, and whether they are known to be the last."""
         self._has_grown.clear()
+        self._heard.clear()  # The servers now give these records, unless they have lost them.
         count = min(max(self._known_end - position + 2, 1), _AT_ONCE)
         found = await asyncio.gather(*map(self._get, range(position, position + count)))
         # Asking at the position of a part gives the record that follows it.

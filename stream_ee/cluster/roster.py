@@ -127,7 +127,9 @@ class Roster:
             listener()
         if status.fault or monotonic() < self._hold_back_until:
             return
-        able = [worker.id for worker in self.workers if not worker.fault]
+        # The longest running come first, so one that joins takes no sole partition from another.
+        oldest_first = sorted(self.workers, key=lambda worker: worker.joined)
+        able = [worker.id for worker in oldest_first if not worker.fault]
         if self._id not in able:
             return
         share = len(range(able.index(self._id), len(self._partitions), len(able)))

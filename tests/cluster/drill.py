@@ -106,7 +106,7 @@ class Cluster:
         def is_even(cluster):
             shares = [len(each["partitions"]) for each in cluster["workers"]]
             dealt = [range(n, cluster["partitions"], len(workers)) for n in range(len(workers))]
-            return shares == list(map(len, dealt))
+            return sorted(shares) == sorted(map(len, dealt))
 
         return all(
             worker.status() == 200 and is_even(self.get(worker, "system")["cluster"])

@@ -18,6 +18,7 @@ from stream_ee.cluster import worker as worker_module
 from stream_ee.cluster.address import NatsAddress
 from stream_ee.cluster.connection import JetStream
 from stream_ee.cluster.leases import Lease, LeaseBucket
+from stream_ee.cluster.log import Header, Log
 from stream_ee.cluster.replica import OvertakenError, Replica
 from stream_ee.daemon.settings import Settings
 from stream_ee.daemon.welcome import welcome
@@ -94,6 +95,16 @@ def test_records_whose_news_is_lost_are_applied_in_their_places(cluster, monkeyp
     assert len(b.rows("SELECT * FROM assessments")) == 5 * len(SUBJECTS)
 
 
+async def test_news_of_a_record_that_the_servers_have_since_lost_is_not_believed(shared_servers):
+    address = NatsAddress(Settings(profile="human", broker=shared_servers.url))
+    async with JetStream.at(address, "lost") as jetstream:
+        log = await Log.open(jetstream)
+        position = await log.append(Header(), [b"lost"])
+        await jetstream.api.delete_msg(log.name, position)
+        assert await log.read_on(position) == ([], True)
+        assert await log.hear(position, 0) is None
+
+
 def test_a_subject_with_no_owner_shows_as_unmonitored_and_never_as_low(cluster, monkeypatch):
     a, b = cluster.start("a"), cluster.start("b")
     a.feed(*(reading for name in SUBJECTS for reading in readings(name, WELL)))
@@ -154,6 +165,28 @@ def test_a_partition_that_keeps_crashing_counts_as_unmonitored(cluster, receiver
     monkeypatch.setattr(a.daemon._partitions[1], "_tick", lambda: 1 / 0)
     (notice,) = until(lambda: receiver.got(condition="monitoring_stopped"))
     assert "1 of the cluster's 4 partitions has no worker" in notice["reasons"][1]
+
+
+def test_by_default_one_worker_scores_until_it_stops_whoever_joins(cluster, monkeypatch):
+    def shares(worker):
+        return {each.name: each.partitions for each in worker.daemon.overview.workers}
+
+    b = cluster.start("b", partitions=None)
+    b.feed(*readings("ann", WELL))
+    a = cluster.start("a", partitions=None)
+    a.feed(*readings("ann", WELL, first=1))
+    assert shares(a) == shares(b) == {"a": [], "b": [0]}
+    b.stop()
+    a.feed(*readings("ann", WELL, first=2))
+    assert len(a.rows("SELECT * FROM assessments")) == 3
+    monkeypatch.setattr(a.daemon._partitions[0], "_tick", lambda: 1 / 0)
+    until(lambda: a.get("status")["gap"] == "no worker is scoring")
+
+
+def test_a_cluster_keeps_its_partitions_when_the_setting_is_left_out(cluster):
+    cluster.start("a", partitions=12).stop()
+    (worker,) = cluster.start("b", partitions=None).daemon.overview.workers
+    assert worker.partitions == list(range(12))
 
 
 def test_three_workers_share_four_partitions_with_none_idle(cluster):
