@@ -196,6 +196,23 @@ async def test_messages_that_could_not_be_deleted_are_not_taken_twice(
     assert (inbox.seconds, failures) == (list(range(10)), [])
 
 
+async def test_a_message_whose_delete_is_lost_unnoticed_is_not_taken_twice(
+    shared_servers, sources, prefix, monkeypatch
+):
+    source = await sources(shared_servers.url)
+    delete, left = source._queue.delete, []
+
+    async def lose_half(messages):
+        await delete(messages[::-2])
+        left.append(len(messages))
+
+    monkeypatch.setattr(source._queue, "delete", lose_half)
+    await publish(shared_servers.all[0], prefix, range(200))
+    async with running(source) as inbox:
+        await eventually(lambda: left and not left[-1])
+    assert inbox.seconds == list(range(200))
+
+
 async def test_two_clusters_on_the_same_servers_each_take_only_their_own(
     shared_servers, sources, prefix
 ):
