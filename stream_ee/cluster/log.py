@@ -87,7 +87,7 @@ class Log:
         """From now on, `hear` also gives what other workers append."""
 
         async def note(_: Client, message: Msg) -> None:
-            position, _, news = message.data.partition(b" ")
+            position, news = message.data.split(b" ", 1)
             self._note_end(int(position), news)
 
         await self.jetstream.listen(self._news, note)
