@@ -1,13 +1,14 @@
 """Shards on the same three servers, each with a worker and a standby, and all at the same load.
 
 Shards are added as it goes, and the newest is measured. So each that is measured has had the same
-readings, while all the others took as many.
+readings, while all the others took as many. A figure is the median of three runs.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ from tests.processes import Daemon, Receiver
 _PREFIXES = "north", "east", "south", "west"
 _RATES = 10, 100
 """Readings a second, for each shard."""
-_SECONDS = 8
+_SECONDS, _RUNS = 10, 3
 _BACKLOG = 100_000
 
 
@@ -61,10 +62,11 @@ def measure(data: Path) -> Iterator[Figure]:
             stack.enter_context(cluster).add()
             cluster.add()
             cluster.settle()
-            shards.append(_Shard(prefix, cluster, readings(data, 100, 100, now(), HOUR)))
+            shards.append(_Shard(prefix, cluster, readings(data, 100, 120, now(), HOUR)))
             _load(servers, shards[-1:], 500, 1)  # To warm up.
             for rate in _RATES if len(shards) != 3 else ():
-                costs[len(shards), rate] = _load(servers, shards, rate, _SECONDS)
+                runs = [_load(servers, shards, rate, _SECONDS) for _ in range(_RUNS)]
+                costs[len(shards), rate] = _Cost(*map(median, zip(*runs, strict=True)))
         for (count, rate), cost in costs.items():
             if count > 1:
                 where = f"with {count} shards at {rate} a second each"

@@ -14,7 +14,8 @@ from stream_ee.cluster.shard_backend import SIGN_OUT, USER, ShardBackend, silenc
 from stream_ee.cluster.worker import Worker
 from stream_ee.daemon.base import Job
 
-_SECONDS_BETWEEN_CALLS = 2
+_SECONDS_BETWEEN_CALLS, _SECONDS_WHILE_SILENT = 10, 2
+"""Every worker calls every other shard, so this cost grows with their number."""
 
 
 class Shards:
@@ -48,9 +49,10 @@ class Shards:
             # A worker that is cut off hears no shard, and the fault is its own.
             if await silence_of(self._calls, shard) and self._worker.is_in_touch:
                 self._worker.silent_shards.add(shard)
+                await asyncio.sleep(_SECONDS_WHILE_SILENT)
             else:
                 self._worker.silent_shards.discard(shard)
-            await asyncio.sleep(_SECONDS_BETWEEN_CALLS)
+                await asyncio.sleep(_SECONDS_BETWEEN_CALLS)
 
     def _is_fit(self) -> bool:
         return self._worker.is_in_touch and not self._worker.store_fault
