@@ -158,8 +158,6 @@ class Servers:
     def __enter__(self) -> Self:
         with ExitStack() as on_failure:
             on_failure.callback(self.__exit__)
-            if not any(server.data.exists() for server in self.all):
-                self._form()
             self.start()
             on_failure.pop_all()
         return self
@@ -170,7 +168,10 @@ class Servers:
 
     def start(self) -> None:
         """Start each server that is not running, and wait until all have caught up."""
+        if not any(server.data.exists() for server in self.all):
+            self._form()
         self._launch()
+        _wait_for(self._are_ready, "the NATS servers to form a cluster")
         if self._open:
             for server in self.all:
                 _wait_for(server.takes_devices, f"{server.name} to take MQTT connections")
@@ -181,10 +182,9 @@ class Servers:
             if not server.process:
                 server.launch(self._config, routes)
                 time.sleep(0.3)  # This makes a cluster of two rare.
-        _wait_for(
-            lambda: all(server.is_ready() for server in self.all),
-            "the NATS servers to form a cluster",
-        )
+
+    def _are_ready(self) -> bool:
+        return all(server.is_ready() for server in self.all)
 
     def _form(self) -> None:
         """The first election can leave a healthy server out for good. Then all begin afresh."""
@@ -198,12 +198,13 @@ class Servers:
         raise TimeoutError(f"The NATS servers form no cluster of three: see {self.all[0].log}.")
 
     def _have_all_joined(self) -> bool:
-        for _ in range(10):
+        for _ in range(60):
+            elected = self._are_ready()
             time.sleep(0.5)  # Just after the election, each still reports the size that it expects.
             sizes = [
                 each.ask("jsz").get("meta_cluster", {}).get("cluster_size") for each in self.all
             ]
-            if sizes == [3, 3, 3]:
+            if elected and sizes == [3, 3, 3]:
                 return True
         return False
 
